@@ -1,0 +1,8 @@
+//! The parts of a node that own state and talk over bounded channels.
+
+pub mod control;
+pub mod flows;
+pub mod perform;
+pub mod proxy;
+pub mod scripts;
+pub mod shard;

@@ -1,0 +1,5 @@
+//! Compiles configuration and decides what each request gets. It performs nothing.
+
+pub mod matching;
+pub mod recording;
+pub mod response;

@@ -1,0 +1,46 @@
+//! JSON values with the meaning that JavaScript gives them, as Mountebank's configs assume.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+pub fn is_truthy(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(_) | Value::Object(_) => true,
+    }
+}
+
+/// The member `key` of an object, unless it is absent or falsy.
+pub fn truthy<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
+    object.get(key).filter(|value| is_truthy(value))
+}
+
+/// A number, or a string that spells one.
+pub fn as_number(value: &Value) -> Option<f64> {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    number.filter(|number| number.is_finite())
+}
+
+/// A JSON number's text as JavaScript prints it, except that integers keep all their digits.
+pub fn number_text(digits: &str) -> Cow<'_, str> {
+    let is_integer = digits != "-0" && !digits.contains(['.', 'e', 'E']);
+    if is_integer {
+        return Cow::Borrowed(digits);
+    }
+    digits.parse::<f64>().map_or(Cow::Borrowed(digits), |number| {
+        Cow::Owned(ryu_js::Buffer::new().format(number).to_owned())
+    })
+}
+
+/// Strings bare, numbers as [`number_text`], anything else as compact JSON.
+pub fn to_text(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => Cow::Borrowed(text),
+        Value::Number(number) => number_text(number.as_str()),
+        other => Cow::Owned(other.to_string()),
+    }
+}

@@ -1,0 +1,23 @@
+//! The types that every layer shares.
+
+pub mod cluster_settings;
+pub mod config;
+mod dialect;
+pub mod flow;
+pub mod headers;
+pub mod json;
+pub mod normalize;
+mod problem;
+mod protocol;
+mod reply;
+mod request;
+pub mod route;
+pub mod settings;
+
+pub use dialect::Dialect;
+pub use headers::{Header, Headers};
+pub use problem::{Problem, ProblemKind};
+pub use protocol::Protocol;
+pub use reply::{ConnectionFault, HttpResponse, Pacing, Piece, Reply};
+pub use request::{HttpRequest, Request};
+pub use settings::Settings;

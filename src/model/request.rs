@@ -1,0 +1,211 @@
+//! A request as predicates, scripts and recordings see it. Nothing is parsed until it is asked for.
+
+use std::borrow::Cow;
+use std::net::SocketAddr;
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde_json::{Map, Value};
+
+use super::headers::{Headers, pairs_to_json};
+use crate::limits::MAX_QUERY_PAIRS;
+
+#[derive(Clone, Debug)]
+pub enum Request<'a> {
+    Http(HttpRequest<'a>),
+    /// A tcp or smtp request, as the fields that Mountebank gives it.
+    Fields(Cow<'a, Map<String, Value>>),
+}
+
+/// Borrows from the read buffer until something has to wait, and is then copied once.
+#[derive(Clone, Debug)]
+pub struct HttpRequest<'a> {
+    pub method: Cow<'a, str>,
+    /// The path and query, as sent.
+    pub target: Cow<'a, str>,
+    /// Header lines, read through [`HttpRequest::headers`].
+    pub header_block: Cow<'a, [u8]>,
+    /// The body without its transfer coding, inflated if it came as `gzip` or `br`.
+    pub body: Cow<'a, [u8]>,
+    /// The bytes as sent, where `body` was inflated from them.
+    pub compressed_body: Option<Cow<'a, [u8]>>,
+    pub peer: SocketAddr,
+}
+
+impl Request<'_> {
+    pub fn http(&self) -> Option<&HttpRequest<'_>> {
+        match self {
+            Self::Http(request) => Some(request),
+            Self::Fields(_) => None,
+        }
+    }
+
+    pub fn into_owned(self) -> Request<'static> {
+        match self {
+            Self::Http(request) => Request::Http(request.into_owned()),
+            Self::Fields(fields) => Request::Fields(Cow::Owned(fields.into_owned())),
+        }
+    }
+
+    /// Mountebank's request object, without `timestamp`.
+    pub fn to_json(&self) -> Map<String, Value> {
+        match self {
+            Self::Http(request) => request.to_json(),
+            Self::Fields(fields) => fields.as_ref().clone(),
+        }
+    }
+}
+
+impl<'a> HttpRequest<'a> {
+    /// A request with no headers or body, from loopback.
+    pub fn new(method: impl Into<Cow<'a, str>>, target: impl Into<Cow<'a, str>>) -> Self {
+        Self {
+            method: method.into(),
+            target: target.into(),
+            header_block: Cow::Borrowed(&[]),
+            body: Cow::Borrowed(&[]),
+            compressed_body: None,
+            peer: SocketAddr::from(([127, 0, 0, 1], 0)),
+        }
+    }
+
+    pub fn into_owned(self) -> HttpRequest<'static> {
+        HttpRequest {
+            method: Cow::Owned(self.method.into_owned()),
+            target: Cow::Owned(self.target.into_owned()),
+            header_block: Cow::Owned(self.header_block.into_owned()),
+            body: Cow::Owned(self.body.into_owned()),
+            compressed_body: self.compressed_body.map(|body| Cow::Owned(body.into_owned())),
+            peer: self.peer,
+        }
+    }
+
+    pub fn headers(&self) -> Headers<'_> {
+        Headers(&self.header_block)
+    }
+
+    /// The path and the query as sent, without `?` or a fragment.
+    pub fn split_target(&self) -> (&str, &str) {
+        match memchr::memchr2(b'?', b'#', self.target.as_bytes()) {
+            None => (&self.target, ""),
+            Some(end) => {
+                let (path, rest) = self.target.split_at(end);
+                let query = rest.strip_prefix('?').unwrap_or("");
+                (path, query.split_once('#').map_or(query, |(query, _)| query))
+            }
+        }
+    }
+
+    /// The path as a browser would normalise it. Escapes stay escaped.
+    pub fn path(&self) -> Cow<'_, str> {
+        normalize_path(self.split_target().0)
+    }
+
+    /// Decoded query pairs in arrival order.
+    pub fn query(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        decode_pairs(self.split_target().1.as_bytes())
+    }
+
+    /// Decoded form pairs, if the body is a URL-encoded form.
+    pub fn form(&self) -> Option<impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)>> {
+        if self.body.is_empty() {
+            return None;
+        }
+        let media_type = self.headers().get("content-type")?.split(|&byte| byte == b';').next()?;
+        let is_form =
+            media_type.trim_ascii().eq_ignore_ascii_case(b"application/x-www-form-urlencoded");
+        is_form.then(|| decode_pairs(&self.body))
+    }
+
+    pub fn body_text(&self) -> Cow<'_, str> {
+        encoding_rs::UTF_8.decode_without_bom_handling(&self.body).0
+    }
+
+    /// `ip:port`, with no brackets around an IPv6 address.
+    pub fn request_from(&self) -> String {
+        format!("{}:{}", self.peer.ip(), self.peer.port())
+    }
+
+    pub fn to_json(&self) -> Map<String, Value> {
+        let mut fields = Map::with_capacity(9);
+        fields.insert("requestFrom".into(), self.request_from().into());
+        fields.insert("method".into(), self.method.as_ref().into());
+        fields.insert("path".into(), self.path().into());
+        fields.insert("query".into(), pairs_to_json(self.query()).into());
+        fields.insert("headers".into(), self.headers().to_json().into());
+        fields.insert("body".into(), self.body_text().into());
+        fields.insert("ip".into(), self.peer.ip().to_string().into());
+        if let Some(form) = self.form() {
+            fields.insert("form".into(), pairs_to_json(form).into());
+        }
+        fields
+    }
+}
+
+fn decode_pairs(text: &[u8]) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+    form_urlencoded::parse(text).take(MAX_QUERY_PAIRS)
+}
+
+/// The URL Standard's path percent-encode set.
+const PATH_ESCAPES: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}');
+
+fn normalize_path(path: &str) -> Cow<'_, str> {
+    let mut previous = 0;
+    let unusual = path.bytes().fold(false, |unusual, byte| {
+        let starts_segment = std::mem::replace(&mut previous, byte) == b'/';
+        unusual
+            | (starts_segment & matches!(byte, b'.' | b'%'))
+            | matches!(byte, ..=b'"' | b'<' | b'>' | b'\\' | b'`' | b'{' | b'}' | 0x7f..)
+    });
+    if !unusual {
+        return Cow::Borrowed(path);
+    }
+    let mut normal = String::with_capacity(path.len());
+    let mut segments = path.strip_prefix('/').unwrap_or(path).split(['/', '\\']).peekable();
+    while let Some(segment) = segments.next() {
+        match segment.to_ascii_lowercase().replace("%2e", ".").as_str() {
+            "." => {}
+            ".." => normal.truncate(normal.rfind('/').unwrap_or(0)),
+            _ => {
+                normal.push('/');
+                normal.extend(utf8_percent_encode(segment, PATH_ESCAPES));
+                continue;
+            }
+        }
+        if segments.peek().is_none() {
+            normal.push('/');
+        }
+    }
+    Cow::Owned(normal)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn paths_are_normalised_like_a_browser_url() {
+        for (sent, seen) in [
+            ("/a/./b/../c", "/a/c"),
+            ("/a/b/..", "/a/"),
+            ("/a/%2E%2e/b", "/b"),
+            ("/../..", "/"),
+            ("//a//b", "//a//b"),
+            ("/a%20b/\"c\"", "/a%20b/%22c%22"),
+            ("/.well-known/x", "/.well-known/x"),
+        ] {
+            assert_eq!(HttpRequest::new("GET", sent).path(), seen);
+        }
+    }
+
+    #[test]
+    fn repeated_keys_become_arrays_and_bad_escapes_stay() {
+        let mut request = HttpRequest::new("GET", "/?a=1&a=2+3&y&z=%zz#ignored");
+        request.header_block = b"X-A: 1\r\nx-a: 2\r\nX-A:  3 \r\n".into();
+        let fields = request.to_json();
+        assert_eq!(fields["query"], json!({"a": ["1", "2 3"], "y": "", "z": "%zz"}));
+        assert_eq!(fields["headers"], json!({"X-A": ["1", "3"], "x-a": "2"}));
+    }
+}

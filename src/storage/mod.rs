@@ -1,0 +1,4 @@
+//! What a node keeps on disk.
+
+pub mod flows;
+pub mod raft;
