@@ -1,1 +1,4 @@
-//! admin
+//! The admin API.
+
+pub mod fleet;
+pub mod flows;
