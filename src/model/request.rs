@@ -155,7 +155,7 @@ fn normalize_path(path: &str) -> Cow<'_, str> {
         let starts_segment = std::mem::replace(&mut previous, byte) == b'/';
         unusual
             | (starts_segment & matches!(byte, b'.' | b'%'))
-            | matches!(byte, ..=b'"' | b'<' | b'>' | b'\\' | b'`' | b'{' | b'}' | 0x7f..)
+            | matches!(byte, 0..=b'"' | b'<' | b'>' | b'\\' | b'`' | b'{' | b'}' | 0x7f..)
     });
     if !unusual {
         return Cow::Borrowed(path);
