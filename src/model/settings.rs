@@ -1,8 +1,13 @@
 //! Everything an operator chooses about one node.
 
+mod log_book;
+mod sources;
+
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
+pub use self::log_book::{LogBook, LogEntry};
+pub use self::sources::{ConfigDocument, Locator, Part, SourceKind, SourceReader, Sources};
 use super::Dialect;
 use super::cluster_settings::ClusterSettings;
 use crate::limits;
@@ -72,6 +77,10 @@ pub struct Settings {
     /// Extra PEM roots for upstream certificates.
     pub upstream_ca: Option<String>,
     pub upstream_tls_skip_verify: bool,
+    /// Fail the request when a behavior fails, on every imposter.
+    pub strict_behaviors: bool,
+    /// What `GET /config` adds to `options` for flags that only the command line acts on.
+    pub shown_options: serde_json::Map<String, serde_json::Value>,
     /// Absent on a lone node.
     pub cluster: Option<ClusterSettings>,
 }
@@ -105,6 +114,8 @@ impl Default for Settings {
             front_door_tls: false,
             upstream_ca: None,
             upstream_tls_skip_verify: false,
+            strict_behaviors: false,
+            shown_options: serde_json::Map::new(),
             cluster: None,
         }
     }
