@@ -1,1 +1,3 @@
-//! actors/scripts
+//! Runs scripts on the shards, and gives them files, timers and sockets.
+
+pub mod config;
