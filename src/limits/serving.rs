@@ -1,10 +1,111 @@
 //! Bounds on connections, requests and what a shard keeps.
 
+use std::time::Duration;
+
 /// Node's `querystring` reads no further, so Mountebank's predicates never see more.
 pub const MAX_QUERY_PAIRS: usize = 1_000;
 
-/// One request body, before or after inflation. `--max-body-size` changes it.
+/// A request line with its headers. Four times Mountebank's limit, and equal to Rift's.
+pub const MAX_HEAD_BYTES: usize = 64 << 10;
+
+/// Header lines in one message. Browsers send about twenty.
+pub const MAX_HEADERS: usize = 512;
+
+/// A chunk-size line with its extensions, which nothing in use fills.
+pub const MAX_CHUNK_LINE_BYTES: usize = 16 << 10;
+
+/// One request body. `--max-body-size` changes it.
 pub const DEFAULT_MAX_BODY_BYTES: usize = 512 << 20;
 
+/// A `gzip` or `br` body once inflated. Inflating holds up a core, so this is below the body limit.
+pub const MAX_INFLATED_BYTES: usize = 64 << 20;
+
+/// All large request bodies being received at once. `--body-memory-budget` changes it.
+pub const DEFAULT_BODY_MEMORY_BUDGET: usize = 1 << 30;
+
 /// Recorded requests of one imposter on one node. `--journal-max-bytes` changes it.
-pub const DEFAULT_JOURNAL_BYTES: usize = 64 << 20;
+pub const DEFAULT_JOURNAL_BYTES: usize = 128 << 20;
+
+/// The unit in which a journal grows, is evicted and is shared with readers.
+pub const JOURNAL_SEGMENT_BYTES: usize = 256 << 10;
+
+/// From the first byte of a request head or a TLS handshake to its last, and between two reads
+/// of a body. `--header-timeout` changes it.
+pub const DEFAULT_HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Without a request, or without the client reading. Above common pool settings, so that clients
+/// close first and never race us. `--idle-timeout` changes it.
+pub const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// How often time-outs are looked for, and so how late one can be.
+pub const DEADLINE_SWEEP: Duration = Duration::from_millis(500);
+
+/// How long a refused client's remaining bytes are discarded, so that it can read the refusal.
+pub const REFUSAL_LINGER: Duration = Duration::from_secs(2);
+
+/// The kernel lowers this to `net.core.somaxconn`.
+pub const DEFAULT_BACKLOG: i32 = 65_535;
+
+/// The pause after `accept` fails for want of descriptors or memory.
+pub const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+/// The buffers that a shard's connections take turns with.
+pub const IO_BUFFER_BYTES: usize = 128 << 10;
+
+/// Spare buffers that a shard keeps. Few are needed, as a waiting connection holds none.
+pub const SPARE_BUFFERS: usize = 8;
+
+/// A larger response body is written from where it lies instead of being copied behind its head.
+pub const MAX_COPIED_BODY_BYTES: usize = 16 << 10;
+
+/// Reads or accepts in a row before a busy socket lets the others have a turn.
+pub const SOCKET_TURN: u8 = 16;
+
+/// Readiness events taken from the kernel at once.
+pub const EVENT_BATCH: usize = 1_024;
+
+/// How long a shard waits in its readiness set before parking through its executor, which costs
+/// more system calls per wake. Longer than a kernel tick, so that the wait arms no hardware timer.
+pub const HOT_WAIT: Duration = Duration::from_millis(50);
+
+/// Commands waiting for one shard. Senders wait for room.
+pub const SHARD_MAILBOX: usize = 256;
+
+/// Admin requests waiting for the control thread. A connection waits for room.
+pub const ADMIN_MAILBOX: usize = 1_024;
+
+/// Pieces of a streamed admin response waiting for a slow client. The producer waits for room.
+pub const STREAM_MAILBOX: usize = 16;
+
+/// How long requests in flight get to finish when a node stops.
+pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Routes in one table.
+pub const MAX_ROUTES: usize = 100_000;
+
+/// Distinct unmatched paths counted per imposter and shard; the rarest give way to new ones.
+pub const TRACKED_MISSES: usize = 64;
+
+/// How much of an unmatched path is kept.
+pub const TRACKED_MISS_BYTES: usize = 256;
+
+/// `matches` kept per imposter and shard under `--debug`; the oldest give way.
+pub const MAX_DEBUG_MATCHES: usize = 10_000;
+
+/// Streams open at once on one HTTP/2 connection.
+pub const MAX_HTTP2_STREAMS: u32 = 1_024;
+
+/// Request bytes that an HTTP/2 client may send ahead, per stream and per connection.
+pub const HTTP2_WINDOW_BYTES: u32 = 1 << 20;
+
+/// An SMTP command line. RFC 5321 asks for 512; `AUTH` lines run longer.
+pub const MAX_SMTP_LINE_BYTES: usize = 16 << 10;
+
+/// One mail message. Its attachments are shown as JSON arrays of bytes, which are far larger.
+pub const MAX_MAIL_BYTES: usize = 32 << 20;
+
+/// Recipients of one message. RFC 5321 asks for 100.
+pub const MAX_MAIL_RECIPIENTS: usize = 10_000;
+
+/// Events waiting for one reader of the event stream, who is told how many were missed.
+pub const EVENT_MAILBOX: usize = 1_024;

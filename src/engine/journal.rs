@@ -1,0 +1,376 @@
+//! Recorded requests, kept as the bytes that arrived and rendered only when read.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use crossbeam_utils::CachePadded;
+use serde_json::{Map, Value};
+
+use crate::limits::JOURNAL_SEGMENT_BYTES;
+use crate::model::{HttpRequest, Request};
+
+/// What the shards of a node share of one imposter's journal.
+#[derive(Debug, Default)]
+pub struct JournalTotals {
+    last_index: CachePadded<AtomicU64>,
+    bytes: AtomicUsize,
+}
+
+impl JournalTotals {
+    /// The highest index given out so far. Every shard appends an entry in the same step that
+    /// takes its index, so a read that starts after this call finds all entries up to it.
+    pub fn last_index(&self) -> u64 {
+        self.last_index.load(Relaxed)
+    }
+}
+
+/// How a request ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Outcome {
+    /// Absent until it is answered, and for anything but an HTTP response.
+    pub status: Option<u16>,
+    pub latency_micros: u32,
+    /// The position of the stub that matched.
+    pub stub: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    index: u64,
+    unix_micros: u64,
+    /// Absent for tcp and smtp, whose fields lie in the body as JSON.
+    peer: Option<SocketAddr>,
+    outcome: Outcome,
+    body_omitted: bool,
+    /// Where the method, target, headers and body start in the segment, and where the body ends.
+    bounds: [u32; 5],
+}
+
+#[derive(Clone, Debug, Default)]
+struct Segment {
+    slots: Vec<Slot>,
+    bytes: Vec<u8>,
+}
+
+impl Segment {
+    fn size(&self) -> usize {
+        self.bytes.len() + self.slots.len() * size_of::<Slot>()
+    }
+
+    fn push(&mut self, mut slot: Slot, parts: [&[u8]; 4]) {
+        slot.bounds[0] = self.bytes.len() as u32;
+        for (part, end) in parts.iter().zip(&mut slot.bounds[1..]) {
+            self.bytes.extend_from_slice(part);
+            *end = self.bytes.len() as u32;
+        }
+        self.slots.push(slot);
+    }
+
+    fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.slots.iter().map(|slot| Entry { slot, bytes: &self.bytes })
+    }
+}
+
+/// One recorded request.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    slot: &'a Slot,
+    bytes: &'a [u8],
+}
+
+impl<'a> Entry<'a> {
+    /// Numbered from 1 per imposter and node, in arrival order across shards.
+    pub fn index(&self) -> u64 {
+        self.slot.index
+    }
+
+    pub fn unix_micros(&self) -> u64 {
+        self.slot.unix_micros
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        self.slot.outcome
+    }
+
+    fn parts(&self) -> [&'a [u8]; 4] {
+        let bounds = self.slot.bounds;
+        [0, 1, 2, 3].map(|part| &self.bytes[bounds[part] as usize..bounds[part + 1] as usize])
+    }
+
+    pub fn request(&self) -> Request<'a> {
+        let [method, target, headers, body] = self.parts();
+        let Some(peer) = self.slot.peer else {
+            return Request::Fields(Cow::Owned(serde_json::from_slice(body).unwrap_or_default()));
+        };
+        Request::Http(HttpRequest {
+            method: String::from_utf8_lossy(method),
+            target: String::from_utf8_lossy(target),
+            header_block: headers.into(),
+            body: body.into(),
+            compressed_body: None,
+            peer,
+        })
+    }
+
+    /// Mountebank's recorded request.
+    pub fn to_json(&self) -> Map<String, Value> {
+        let mut fields = self.request().to_json();
+        if self.slot.body_omitted {
+            fields.insert("_bodyOmitted".into(), true.into());
+        }
+        fields.insert("timestamp".into(), timestamp(self.slot.unix_micros).into());
+        fields
+    }
+}
+
+/// ISO 8601 in UTC, to the millisecond.
+pub fn timestamp(unix_micros: u64) -> String {
+    let time = chrono::DateTime::from_timestamp_micros(unix_micros as i64).unwrap_or_default();
+    time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
+}
+
+/// One shard's part of an imposter's journal.
+///
+/// The shards share one bound. While the total is over it, each drops its own oldest segments,
+/// down to an equal share; so one busy shard can use all of it, and none can be starved.
+#[derive(Debug)]
+pub struct Journal {
+    totals: Arc<JournalTotals>,
+    max_bytes: usize,
+    share: usize,
+    sealed: VecDeque<Arc<Segment>>,
+    sealed_bytes: usize,
+    open: Segment,
+    evicted: Evicted,
+}
+
+/// What the size bound has dropped since the journal was last cleared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Evicted {
+    pub entries: u64,
+    /// The index and time of the newest entry dropped.
+    pub last_index: u64,
+    pub last_unix_micros: u64,
+}
+
+impl Journal {
+    pub fn new(totals: Arc<JournalTotals>, max_bytes: usize, shards: usize) -> Self {
+        Self {
+            totals,
+            max_bytes,
+            share: max_bytes / shards,
+            sealed: VecDeque::new(),
+            sealed_bytes: 0,
+            open: Segment::default(),
+            evicted: Evicted::default(),
+        }
+    }
+
+    pub fn record(&mut self, request: &Request<'_>, unix_micros: u64) -> Entry<'_> {
+        let fields;
+        let (peer, mut parts) = match request {
+            Request::Http(http) => (
+                Some(http.peer),
+                [http.method.as_bytes(), http.target.as_bytes(), &http.header_block, &http.body],
+            ),
+            Request::Fields(map) => {
+                fields = serde_json::to_vec(map).unwrap_or_default();
+                (None, [&[][..], &[], &[], &fields])
+            }
+        };
+        let body_omitted = parts[3].len() > self.max_bytes.min(u32::MAX as usize / 2);
+        if body_omitted {
+            parts[3] = &[];
+        }
+        let size = parts.iter().map(|part| part.len()).sum::<usize>();
+        if self.open.size() + size > JOURNAL_SEGMENT_BYTES.min(self.share / 4) {
+            self.seal(size);
+        }
+        let index = self.totals.last_index.fetch_add(1, Relaxed) + 1;
+        let slot = Slot {
+            index,
+            unix_micros,
+            peer,
+            outcome: Outcome::default(),
+            body_omitted,
+            bounds: [0; 5],
+        };
+        self.open.push(slot, parts);
+        Entry { slot: &self.open.slots[self.open.slots.len() - 1], bytes: &self.open.bytes }
+    }
+
+    /// Closes the open segment and makes room for `incoming` bytes more.
+    fn seal(&mut self, incoming: usize) {
+        if !self.open.slots.is_empty() {
+            // A clone is exactly as large as its contents, and leaves the warm buffer in use.
+            self.push_sealed(self.open.clone());
+            self.open.slots.clear();
+            self.open.bytes.clear();
+            self.open.bytes.shrink_to(JOURNAL_SEGMENT_BYTES);
+        }
+        while self.totals.bytes.load(Relaxed) + incoming > self.max_bytes
+            && self.sealed_bytes + incoming > self.share
+            && let Some(oldest) = self.pop_sealed()
+        {
+            let newest = oldest.slots[oldest.slots.len() - 1];
+            self.evicted = Evicted {
+                entries: self.evicted.entries + oldest.slots.len() as u64,
+                last_index: newest.index,
+                last_unix_micros: newest.unix_micros,
+            };
+        }
+    }
+
+    fn push_sealed(&mut self, segment: Segment) {
+        self.totals.bytes.fetch_add(segment.size(), Relaxed);
+        self.sealed_bytes += segment.size();
+        self.sealed.push_back(Arc::new(segment));
+    }
+
+    fn pop_sealed(&mut self) -> Option<Arc<Segment>> {
+        let segment = self.sealed.pop_front()?;
+        self.totals.bytes.fetch_sub(segment.size(), Relaxed);
+        self.sealed_bytes -= segment.size();
+        Some(segment)
+    }
+
+    /// Notes how the entry `index` ended, if it is still here.
+    pub fn complete(&mut self, index: u64, outcome: Outcome) {
+        let holds =
+            |segment: &Segment| segment.slots.first().is_some_and(|first| first.index <= index);
+        let segment = if holds(&self.open) {
+            Some(&mut self.open)
+        } else {
+            self.sealed.iter_mut().rev().find(|segment| holds(segment)).map(Arc::make_mut)
+        };
+        let slots = segment.into_iter().flat_map(|segment| segment.slots.iter_mut().rev());
+        if let Some(slot) =
+            slots.take_while(|slot| slot.index >= index).find(|slot| slot.index == index)
+        {
+            slot.outcome = outcome;
+        }
+    }
+
+    pub fn clear(&mut self) {
+        while self.pop_sealed().is_some() {}
+        self.open = Segment::default();
+        self.evicted = Evicted::default();
+    }
+
+    /// Removes the entries that `unwanted` accepts.
+    pub fn remove(&mut self, unwanted: impl Fn(&Entry<'_>) -> bool) {
+        self.seal(0);
+        for _ in 0..self.sealed.len() {
+            let Some(segment) = self.pop_sealed() else { break };
+            let mut kept = Segment::default();
+            for entry in segment.entries().filter(|entry| !unwanted(entry)) {
+                kept.push(*entry.slot, entry.parts());
+            }
+            if !kept.slots.is_empty() {
+                self.push_sealed(kept);
+            }
+        }
+    }
+
+    /// Shares the sealed segments, so that it costs a shard little however full the journal is.
+    pub fn snapshot(&self) -> JournalSnapshot {
+        let mut segments: Vec<_> = self.sealed.iter().cloned().collect();
+        segments.push(Arc::new(self.open.clone()));
+        JournalSnapshot { segments, last_index: self.totals.last_index(), evicted: self.evicted }
+    }
+}
+
+/// A journal at one moment, which any thread can read.
+#[derive(Clone, Debug, Default)]
+pub struct JournalSnapshot {
+    segments: Vec<Arc<Segment>>,
+    /// Every entry up to this index that has not been evicted or removed is in the snapshot.
+    pub last_index: u64,
+    pub evicted: Evicted,
+}
+
+impl JournalSnapshot {
+    /// Joins the shards' snapshots, which were all asked for after `last_index` was read.
+    pub fn merge(last_index: u64, shards: Vec<JournalSnapshot>) -> Self {
+        let mut merged = Self { last_index, ..Self::default() };
+        for shard in shards {
+            merged.segments.extend(shard.segments);
+            merged.evicted = Evicted {
+                entries: merged.evicted.entries + shard.evicted.entries,
+                last_index: merged.evicted.last_index.max(shard.evicted.last_index),
+                last_unix_micros: merged
+                    .evicted
+                    .last_unix_micros
+                    .max(shard.evicted.last_unix_micros),
+            };
+        }
+        merged
+    }
+
+    /// The entries, oldest first.
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        let all = self.segments.iter().flat_map(|segment| segment.entries());
+        let mut entries: Vec<_> = all.filter(|entry| entry.index() <= self.last_index).collect();
+        entries.sort_by_key(Entry::index);
+        entries
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn record(journal: &mut Journal, target: String) -> u64 {
+        journal.record(&Request::Http(HttpRequest::new("GET", target)), 0).index()
+    }
+
+    fn paths(snapshot: &JournalSnapshot) -> Vec<String> {
+        snapshot
+            .entries()
+            .iter()
+            .map(|entry| entry.to_json()["path"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    #[test]
+    fn shards_merge_in_arrival_order() {
+        let totals = Arc::new(JournalTotals::default());
+        let mut shards = [0, 1].map(|_| Journal::new(totals.clone(), 1 << 20, 2));
+        for (number, shard) in [0, 1, 1, 0].into_iter().enumerate() {
+            record(&mut shards[shard], format!("/{number}"));
+        }
+        let merged = JournalSnapshot::merge(
+            totals.last_index(),
+            shards.iter().map(Journal::snapshot).collect(),
+        );
+        assert_eq!(paths(&merged), ["/0", "/1", "/2", "/3"]);
+    }
+
+    #[test]
+    fn a_full_journal_keeps_the_newest_and_counts_the_rest() {
+        let mut journal = Journal::new(Arc::default(), 10_000, 1);
+        (1..=1_000).for_each(|number| _ = record(&mut journal, format!("/{number}")));
+        let snapshot = journal.snapshot();
+        let kept = paths(&snapshot);
+        assert!((50..200).contains(&kept.len()), "{}", kept.len());
+        assert_eq!(kept.last().unwrap(), "/1000");
+        assert_eq!(snapshot.evicted.entries + kept.len() as u64, 1_000);
+        assert_eq!(snapshot.evicted.last_index + 1, snapshot.entries()[0].index());
+    }
+
+    #[test]
+    fn outcomes_reach_sealed_entries_and_survive_removals() {
+        let mut journal = Journal::new(Arc::default(), 10_000, 1);
+        (1..=60).for_each(|number| _ = record(&mut journal, format!("/{number}")));
+        let outcome = Outcome { status: Some(201), latency_micros: 7, stub: Some(3) };
+        journal.complete(2, outcome);
+        journal.remove(|entry| entry.index() != 2);
+        let snapshot = journal.snapshot();
+        assert_eq!(paths(&snapshot), ["/2"]);
+        assert_eq!(snapshot.entries()[0].outcome(), outcome);
+        assert_eq!(record(&mut journal, "/next".into()), 61);
+    }
+}
