@@ -1,3 +1,6 @@
 //! Bytes to messages and back.
 
+pub mod chunked;
+pub mod http1;
+pub mod inflate;
 pub mod pretty;
