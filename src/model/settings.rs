@@ -5,6 +5,7 @@ mod sources;
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub use self::log_book::{LogBook, LogEntry};
 pub use self::sources::{ConfigDocument, Locator, Part, SourceKind, SourceReader, Sources};
@@ -66,7 +67,17 @@ pub struct Settings {
     /// Makes the random draws on each connection repeat from run to run.
     pub seed: Option<u64>,
     pub max_body_bytes: usize,
+    /// Request bodies being read at once, on the whole node; 0 is unlimited.
+    pub body_memory_budget: usize,
     pub journal_max_bytes: usize,
+    /// Memory for flow state on this node.
+    pub flow_max_bytes: usize,
+    /// How long a client may take over a request's head.
+    pub header_timeout: Duration,
+    /// How long a connection may sit between requests.
+    pub idle_timeout: Duration,
+    /// Connections that may wait to be accepted, for each listener.
+    pub backlog: i32,
     pub http2: bool,
     /// For `https` imposters that bring no certificate.
     pub default_tls: Option<PemIdentity>,
@@ -106,7 +117,12 @@ impl Default for Settings {
             datadir: None,
             seed: None,
             max_body_bytes: limits::DEFAULT_MAX_BODY_BYTES,
+            body_memory_budget: limits::DEFAULT_BODY_MEMORY_BUDGET,
             journal_max_bytes: limits::DEFAULT_JOURNAL_BYTES,
+            flow_max_bytes: limits::DEFAULT_FLOW_BYTES,
+            header_timeout: limits::DEFAULT_HEADER_TIMEOUT,
+            idle_timeout: limits::DEFAULT_IDLE_TIMEOUT,
+            backlog: limits::DEFAULT_BACKLOG,
             http2: true,
             default_tls: None,
             self_signed_tls: true,
