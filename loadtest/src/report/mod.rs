@@ -5,6 +5,7 @@ pub mod chart;
 pub mod table;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
@@ -140,7 +141,7 @@ impl Report {
         let entrant =
             |(index, (name, version))| Entrant { name, version, overall: overall(&rows, index) };
         let servers = servers.into_iter().enumerate().map(entrant).collect();
-        let arguments: Vec<_> = std::env::args().skip(1).collect();
+        let arguments: Vec<_> = std::env::args_os().skip(1).map(without_folders).collect();
         let command = format!("loadtest {}", arguments.join(" "));
         Self { format: FORMAT, command, machine: machine(), conditions, servers, reference, rows }
     }
@@ -179,6 +180,12 @@ fn overall(rows: &[Row], server: usize) -> Option<Overall> {
     };
     let means: Vec<_> = (0..rounds).map(mean_of_round).collect();
     Some(Overall { advantage: Ratio::paired(&means), kinds: kinds.len() })
+}
+
+/// Reports get published, and where a file lay on one machine helps no reader.
+fn without_folders(argument: OsString) -> String {
+    let path = Path::new(&argument);
+    path.file_name().filter(|_| path.is_absolute()).unwrap_or(&argument).display().to_string()
 }
 
 fn machine() -> String {
