@@ -12,6 +12,7 @@ mod protocol;
 mod reply;
 mod request;
 pub mod route;
+pub mod schema;
 pub mod settings;
 
 pub use dialect::Dialect;
