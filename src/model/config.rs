@@ -51,6 +51,8 @@ pub struct StubConfig {
     pub json: Arc<str>,
     /// The [`digest`] of its predicates, by which a recording finds the stub that it belongs to.
     pub predicates_digest: u64,
+    /// Whether it uses something that Mountebank lacks, which lets views show Rift's keys.
+    pub uses_rift: bool,
     /// The request signature that `proxyOnce` recorded it for. Changing or removing the stub frees
     /// the signature.
     pub recorded_for: Option<u64>,
@@ -63,6 +65,7 @@ pub struct NewStub {
     pub space: Option<Arc<str>>,
     pub json: Arc<str>,
     pub predicates_digest: u64,
+    pub uses_rift: bool,
 }
 
 impl NewStub {
@@ -73,6 +76,7 @@ impl NewStub {
             space: text("space"),
             json: serde_json::to_string(normalised).expect("a JSON value serialises").into(),
             predicates_digest: digest(&normalised["predicates"]),
+            uses_rift: uses_rift(normalised),
         }
     }
 
@@ -84,9 +88,26 @@ impl NewStub {
             space: self.space.clone(),
             json: self.json.clone(),
             predicates_digest: self.predicates_digest,
+            uses_rift: self.uses_rift,
             recorded_for: None,
         }
     }
+}
+
+/// `id` and `scenarioName` do not count: Mountebank's users write them as labels.
+fn uses_rift(stub: &Value) -> bool {
+    const RIFT_KEYS: [&str; 6] = [
+        "space",
+        "routePattern",
+        "requiredScenarioState",
+        "newScenarioState",
+        "whenScenarioStateIs",
+        "willSetStateTo",
+    ];
+    let mut keys = stub.as_object().into_iter().flat_map(|members| members.keys());
+    let mut responses = stub["responses"].as_array().into_iter().flatten();
+    keys.any(|key| RIFT_KEYS.contains(&key.as_str()))
+        || responses.any(|response| response.get("_rift").is_some())
 }
 
 /// A normalised imposter on its way into the log.

@@ -17,14 +17,18 @@ impl Change {
             self.state.imposter_writes.allow_overwrite(self.commit, "the imposters")?;
         }
         let spares_api_made = matches!(load.mode, LoadMode::Seed | LoadMode::Reload);
-        let ports = self.resolve_ports(load)?;
-        if !matches!(load.mode, LoadMode::Import { .. }) {
+        let (imposters, routes) = match load.mode {
+            LoadMode::Import => self.changed_since_last_import(load),
+            _ => (load.imposters.iter().collect(), &load.routes),
+        };
+        let ports = self.resolve_ports(&imposters, &load.free_ports)?;
+        if !matches!(load.mode, LoadMode::Import | LoadMode::Adopt) {
             let named: BTreeSet<u16> = ports.iter().copied().collect();
             self.delete_where(|port, history| {
                 !named.contains(&port) && (history.from_source || !spares_api_made)
             })?;
         }
-        for (port, imposter) in ports.into_iter().zip(&load.imposters) {
+        for (port, imposter) in ports.into_iter().zip(imposters) {
             let was_from_source = self.state.histories.get(&port).map(|past| past.from_source);
             if spares_api_made && was_from_source == Some(false) {
                 self.applied.left_alone.push(port);
@@ -38,21 +42,39 @@ impl Change {
             self.state.histories.entry(port).or_default().from_source = match load.mode {
                 // Exporting and putting back, as `replay` does, must not disown the config file.
                 LoadMode::Replace { .. } => was_from_source == Some(true),
-                LoadMode::Import { from_source } => from_source,
-                LoadMode::Start | LoadMode::Seed | LoadMode::Reload => true,
+                LoadMode::Adopt => false,
+                LoadMode::Start | LoadMode::Seed | LoadMode::Reload | LoadMode::Import => true,
             };
         }
         self.state.seeded |= spares_api_made || load.mode == LoadMode::Start;
-        self.load_routes(&load.routes)
+        self.load_routes(routes)
     }
 
-    fn resolve_ports(&self, load: &Load) -> Result<Vec<u16>, Problem> {
-        let named: BTreeSet<u16> = load.imposters.iter().filter_map(|new| new.port).collect();
+    fn changed_since_last_import<'a>(
+        &mut self,
+        load: &'a Load,
+    ) -> (Vec<&'a NewImposter>, &'a LoadedRoutes) {
+        let last = std::mem::take(&mut self.state.imported);
+        let mut is_new = |fingerprint: u64| {
+            self.state.imported.insert(fingerprint);
+            !last.contains(&fingerprint)
+        };
+        let imposters = load.imposters.iter().filter(|new| is_new(fingerprint(new))).collect();
+        let routes_are_new = is_new(fingerprint(&load.routes));
+        (imposters, if routes_are_new { &load.routes } else { &LoadedRoutes::Untouched })
+    }
+
+    fn resolve_ports(
+        &self,
+        imposters: &[&NewImposter],
+        free_ports: &[u16],
+    ) -> Result<Vec<u16>, Problem> {
+        let named: BTreeSet<u16> = imposters.iter().filter_map(|new| new.port).collect();
         let is_free =
             |port: &u16| !named.contains(port) && !self.state.imposters.contains_key(port);
-        let mut free = load.free_ports.iter().copied().filter(is_free);
+        let mut free = free_ports.iter().copied().filter(is_free);
         let resolve = |new: &NewImposter| new.port.or_else(|| free.next()).ok_or_else(no_free_port);
-        load.imposters.iter().map(resolve).collect()
+        imposters.iter().copied().map(resolve).collect()
     }
 
     fn load_routes(&mut self, loaded: &LoadedRoutes) -> Result<(), Problem> {
@@ -86,6 +108,10 @@ impl Change {
             self.switch(port, new.enabled);
         }
     }
+}
+
+fn fingerprint(part: &impl serde::Serialize) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(part).expect("an op serialises"))
 }
 
 /// The order of the fields means nothing, but that of the keys inside one (headers, say) does.

@@ -8,7 +8,7 @@ mod record;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,8 @@ pub struct ConfigState {
     pub seeded: bool,
     last_stub_key: u64,
     routes_from_source: bool,
+    /// The fingerprints of the imposters and the route table in the last import.
+    imported: BTreeSet<u64>,
     histories: BTreeMap<u16, History>,
     imposter_writes: Writes,
     route_writes: Writes,

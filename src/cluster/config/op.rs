@@ -68,8 +68,11 @@ pub enum LoadMode {
     Seed,
     /// Makes the imposters that came from config sources equal to these, and leaves the rest.
     Reload,
-    /// Adds or replaces, and never deletes.
-    Import { from_source: bool },
+    /// A fleet's `--imposters` at start. Adds or replaces whatever differs from the last import, so
+    /// that restarting a node undoes no edit, and never deletes.
+    Import,
+    /// What another server left in the data directory, added as if through the API.
+    Adopt,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

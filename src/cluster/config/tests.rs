@@ -200,6 +200,16 @@ fn a_fleet_is_seeded_once() {
 }
 
 #[test]
+fn importing_again_applies_only_what_changed_in_the_source() {
+    let mut log = Log::default();
+    log.write(load(LoadMode::Import, &[(1, &["a"]), (2, &["a"]), (0, &[])])).unwrap();
+    log.write(add("edited")).unwrap();
+    log.write(load(LoadMode::Import, &[(1, &["a"]), (2, &["b"]), (0, &[])])).unwrap();
+    assert_eq!(log.ports(), [1, 2, 7]);
+    assert_eq!([log.bodies(1), log.bodies(2)].concat(), ["a", "edited", "b"]);
+}
+
+#[test]
 fn a_reload_without_routes_empties_only_a_table_that_came_from_a_source() {
     let routes = parse_routes(&json!({ "routes": [{ "id": "r", "target": { "port": 1 } }] }));
     let routes = routes.unwrap();

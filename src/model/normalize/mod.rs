@@ -19,8 +19,8 @@ use super::config::{NewImposter, NewStub};
 use super::{Dialect, Problem, json};
 
 /// Imposter fields that Mountebank does not have.
-pub const RIFT_FIELDS: [&str; 5] =
-    ["defaultForward", "strictBehaviors", "serviceName", "serviceInfo", "_rift"];
+pub const RIFT_FIELDS: [&str; 6] =
+    ["defaultForward", "strictBehaviors", "serviceName", "serviceInfo", "capacity", "_rift"];
 
 /// An imposter in the stored form, while its stubs are still trees.
 #[derive(Clone, Debug, PartialEq)]
