@@ -88,6 +88,10 @@ pub const ROSTER_HISTORY: usize = 32;
 pub const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
 /// The pause between attempts to join, leave or confirm the leader.
 pub const MEMBERSHIP_RETRY: Duration = Duration::from_millis(100);
+/// The pause between a known node's requests for admission, each of which dials every member.
+pub const READMISSION_RETRY: Duration = Duration::from_millis(500);
+/// The end of the leave timeout, kept back from the drain for the removal itself.
+pub const LEAVE_RESERVE: Duration = Duration::from_secs(2);
 /// One request about membership, which may wait for another change to commit.
 pub const MEMBERSHIP_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a report on the fleet waits for a member.

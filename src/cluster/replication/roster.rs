@@ -7,8 +7,18 @@ use crate::limits::ROSTER_HISTORY;
 /// Random, and stored with the node's log, so that a wiped node cannot vote twice.
 pub type NodeId = u64;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+)]
 pub struct Member {
     /// The `HOST:PORT` of its peer port. Empty for a lone node.
     pub address: String,
@@ -33,7 +43,12 @@ impl Roster {
     }
 
     /// Takes in the membership entry at `index`.
-    pub fn change(&mut self, index: u64, mut voters: Vec<NodeId>, members: BTreeMap<NodeId, Member>) {
+    pub fn change(
+        &mut self,
+        index: u64,
+        mut voters: Vec<NodeId>,
+        members: BTreeMap<NodeId, Member>,
+    ) {
         self.members = members;
         voters.sort_unstable();
         if voters == self.voters {

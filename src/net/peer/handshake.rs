@@ -124,7 +124,8 @@ impl Credentials {
             say(&mut stream, &Verdict::Refused(reason.clone())).await?;
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, reason));
         }
-        say(&mut stream, &Verdict::Identified { node: self.node, proof: self.prove(&ours) }).await?;
+        say(&mut stream, &Verdict::Identified { node: self.node, proof: self.prove(&ours) })
+            .await?;
         match hello.expected {
             Some(expected) if expected != self.node => {
                 let reason = format!(

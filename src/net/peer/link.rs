@@ -149,7 +149,8 @@ impl Link {
         let now = Instant::now();
         for connection in &self.connections {
             let mut pending = connection.pending.lock();
-            for (_, (caller, _)) in pending.waiting.extract_if(|_, (_, deadline)| *deadline <= now) {
+            for (_, (caller, _)) in pending.waiting.extract_if(|_, (_, deadline)| *deadline <= now)
+            {
                 caller.send(Err(PeerError::TimedOut)).ok();
             }
             if silent_ticks.is_multiple_of(reset_ticks) {

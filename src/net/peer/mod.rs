@@ -34,10 +34,8 @@ use crate::limits::LINK_TICK;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
     Heartbeat = 0,
-    /// Votes, and appends that are small.
-    Raft = 1,
-    /// Large appends and snapshots.
-    RaftBulk = 2,
+    Append = 1,
+    LargeAppend = 2,
     Forward = 3,
     Barrier = 4,
     Membership = 5,
@@ -47,9 +45,11 @@ pub enum Service {
     Scripts = 9,
     Claims = 10,
     Journal = 11,
+    Election = 12,
+    Snapshot = 13,
 }
 
-const SERVICES: usize = 12;
+const SERVICES: usize = 14;
 
 /// The services that share a connection.
 #[derive(Clone, Copy)]
@@ -62,9 +62,15 @@ enum Lane {
 impl Service {
     fn lane(self) -> Lane {
         match self {
-            Self::Heartbeat | Self::Raft | Self::Barrier | Self::Membership => Lane::Control,
+            Self::Heartbeat | Self::Append | Self::Election | Self::Barrier | Self::Membership => {
+                Lane::Control
+            }
             Self::Flows | Self::FlowCopies | Self::Scripts | Self::Claims => Lane::Requests,
-            Self::RaftBulk | Self::Forward | Self::FlowTransfer | Self::Journal => Lane::Bulk,
+            Self::LargeAppend
+            | Self::Snapshot
+            | Self::Forward
+            | Self::FlowTransfer
+            | Self::Journal => Lane::Bulk,
         }
     }
 }

@@ -39,7 +39,8 @@ async fn calls_of_every_size_get_their_own_answers() {
 #[tokio::test]
 async fn a_wrong_secret_node_or_version_is_refused_by_name() {
     let (_callee, address) = echoing("s").await;
-    for (secret, node, reason) in [("other", 2, "wrong cluster secret"), ("s", 3, "wrong node id")] {
+    for (secret, node, reason) in [("other", 2, "wrong cluster secret"), ("s", 3, "wrong node id")]
+    {
         let call = caller(secret, node, &address).await.call(node, Service::Flows, b"", PATIENCE);
         let error = call.await.unwrap_err();
         assert!(error.to_string().contains(reason) && !error.may_have_arrived(), "{error}");

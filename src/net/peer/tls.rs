@@ -16,7 +16,9 @@ pub(super) fn acceptor() -> io::Result<TlsAcceptor> {
     let mut config = ServerConfig::builder_with_provider(crypto::ring::default_provider().into())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .and_then(|builder| {
-            builder.with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key.into())
+            builder
+                .with_no_client_auth()
+                .with_single_cert(vec![made.cert.der().clone()], key.into())
         })
         .map_err(io::Error::other)?;
     config.send_tls13_tickets = 0;
