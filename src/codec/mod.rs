@@ -4,3 +4,4 @@ pub mod chunked;
 pub mod http1;
 pub mod inflate;
 pub mod pretty;
+pub mod tls;

@@ -84,7 +84,7 @@ pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 pub const MAX_ROUTES: usize = 100_000;
 
 /// Distinct unmatched paths counted per imposter and shard; the rarest give way to new ones.
-pub const TRACKED_MISSES: usize = 64;
+pub const TRACKED_MISSES: usize = 256;
 
 /// How much of an unmatched path is kept.
 pub const TRACKED_MISS_BYTES: usize = 256;
@@ -109,3 +109,23 @@ pub const MAX_MAIL_RECIPIENTS: usize = 10_000;
 
 /// Events waiting for one reader of the event stream, who is told how many were missed.
 pub const EVENT_MAILBOX: usize = 1_024;
+
+/// Requests in service, or queued, under an imposter's `capacity`. Beyond any descriptor limit.
+pub const MAX_CAPACITY: usize = 100_000_000;
+
+/// How long a request goes on after its client has closed its side, as `nc` does while it still
+/// wants the answer. A request that holds a place under `capacity` gets none.
+pub const HANGUP_GRACE: Duration = Duration::from_secs(5);
+
+/// The steps in which a body under a bandwidth limit leaves.
+pub const BANDWIDTH_TICKS_PER_SECOND: u64 = 100;
+
+/// TLS sessions that a listener remembers for clients that resume without a ticket.
+pub const TLS_SESSIONS: usize = 4_096;
+
+/// Stub text that the control thread compiles itself; more goes to a worker, to spare heartbeats.
+pub const INLINE_COMPILE_BYTES: usize = 512 << 10;
+
+/// Where ports are picked for imposters that name none: below Linux's ephemeral range, from which
+/// an outgoing connection on another node could take the same one.
+pub const FREE_PORTS: std::ops::Range<u16> = 20_000..32_768;

@@ -1,7 +1,7 @@
 //! The only code that names an executor: start one, spawn on it, and park it on a descriptor.
 
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::BorrowedFd;
 use std::sync::OnceLock;
 
 use futures_util::future::LocalBoxFuture;
@@ -15,10 +15,6 @@ use crate::model::settings::RuntimeKind;
 pub fn glommio_obstacle() -> Option<&'static str> {
     static OBSTACLE: OnceLock<Option<String>> = OnceLock::new();
     let probe = || {
-        // glommio ends the process when its own probe of io_uring fails, so ask the kernel first.
-        if let Err(error) = io_uring::IoUring::new(1) {
-            return Some(format!("io_uring is not available: {error}"));
-        }
         glommio::early_init();
         glommio_executor().err().map(|error| error.to_string())
     };
@@ -62,9 +58,10 @@ pub(super) fn spawn(kind: RuntimeKind, task: impl Future<Output = ()> + 'static)
 }
 
 /// Sleeps in the executor until `descriptor` is readable.
-pub(super) async fn park(kind: RuntimeKind, descriptor: RawFd) -> io::Result<()> {
+pub(super) async fn park(kind: RuntimeKind, descriptor: BorrowedFd<'_>) -> io::Result<()> {
     match kind {
         RuntimeKind::Glommio => Ok(glommio::io::PollableFd::new(descriptor)?.readable().await?),
+        #[expect(deprecated, reason = "unsound only if the descriptor can close, and this one is borrowed")]
         RuntimeKind::Portable => {
             AsyncFd::with_interest(descriptor, Interest::READABLE)?.readable().await.map(drop)
         }

@@ -12,7 +12,7 @@ mod timers;
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::pin::pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
@@ -89,6 +89,13 @@ pub fn run(kind: RuntimeKind, main: impl Future<Output = ()> + 'static) -> io::R
     ended
 }
 
+/// Runs `work` to its end on this thread, which must not be a shard or inside tokio.
+pub fn block_on<T: 'static>(work: impl Future<Output = T> + 'static) -> io::Result<T> {
+    let (sender, result) = flume::bounded(1);
+    run(RuntimeKind::Portable, async move { drop(sender.send(work.await)) })?;
+    result.try_recv().map_err(|_| io::Error::other("the task panicked"))
+}
+
 struct StopOnDrop;
 
 impl Drop for StopOnDrop {
@@ -113,7 +120,7 @@ async fn drive(kind: RuntimeKind, mut poll: mio::Poll) -> io::Result<()> {
         with_reactor(|reactor| reactor.timers.arm(resting_since))?;
         match poll.poll(&mut events, Some(if busy { Duration::ZERO } else { HOT_WAIT })) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(()) if events.is_empty() && !busy => executor::park(kind, poll.as_raw_fd()).await?,
+            Ok(()) if events.is_empty() && !busy => executor::park(kind, poll.registry().as_fd()).await?,
             polled => polled?,
         }
         with_reactor(|reactor| reactor.wake_tasks(&events, resting_since));
