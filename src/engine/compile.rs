@@ -12,7 +12,7 @@ use super::imposter::{CompiledStub, Imposter, Stub, Traits};
 use super::matching::{Predicates, StubIndex};
 use super::response::{ResponseRules, Responses};
 use super::tls::TlsRules;
-use crate::model::config::{ImposterConfig, StubConfig, protocol_of};
+use crate::model::config::{ImposterConfig, NewStub, protocol_of};
 use crate::model::flow::{FlowSettings, Gate};
 use crate::model::json::truthy;
 use crate::model::{Problem, Protocol, Settings};
@@ -30,11 +30,22 @@ impl Compiler {
         Self { settings, validated: Mutex::default() }
     }
 
-    /// Checks an imposter's fields, and these stubs as part of it.
-    pub fn validate(&self, fields: &Value, stubs: &[StubConfig]) -> Result<(), Problem> {
+    /// Checks an imposter's fields, and these stubs as part of it. `texts` are the same stubs as
+    /// they will be stored.
+    pub fn validate(
+        &self,
+        fields: &Value,
+        stubs: &[Value],
+        texts: &[NewStub],
+    ) -> Result<(), Problem> {
         let traits = self.compile_traits(fields)?;
-        let compile = |(position, stub)| Ok((cache_key(&traits, stub), self.compile_stub(&traits, position, stub)?));
-        let compiled: Vec<_> = stubs.iter().enumerate().map(compile).collect::<Result<_, Problem>>()?;
+        let mut compiled = Vec::with_capacity(stubs.len());
+        for (position, (stub, text)) in stubs.iter().zip(texts).enumerate() {
+            compiled.push((
+                cache_key(&traits, &text.json),
+                self.compile_stub(&traits, position, stub, &text.space)?,
+            ));
+        }
         self.validated.lock().extend(compiled);
         Ok(())
     }
@@ -45,46 +56,70 @@ impl Compiler {
     }
 
     /// `previous` is what the port served before. Its unchanged stubs are reused.
-    pub fn compile(&self, config: &Arc<ImposterConfig>, previous: Option<&Imposter>) -> Result<Imposter, Problem> {
+    pub fn compile(
+        &self,
+        config: &Arc<ImposterConfig>,
+        previous: Option<&Imposter>,
+    ) -> Result<Imposter, Problem> {
         let previous = previous.filter(|previous| previous.config.created == config.created);
         let traits = match previous.filter(|previous| previous.config.fields == config.fields) {
             Some(previous) => previous.traits.clone(),
             None => Arc::new(self.compile_traits(&config.fields)?),
         };
-        let earlier = previous.iter().flat_map(|previous| previous.stubs.iter().zip(&previous.config.stubs));
-        let earlier: HashMap<u64, _> = earlier.map(|(stub, stored)| (stub.key, (stub, stored))).collect();
+        let earlier =
+            previous.iter().flat_map(|previous| previous.stubs.iter().zip(&previous.config.stubs));
+        let earlier: HashMap<u64, _> =
+            earlier.map(|(stub, stored)| (stub.key, (stub, stored))).collect();
         let same_traits = previous.is_some_and(|previous| Arc::ptr_eq(&previous.traits, &traits));
 
         let mut stubs = Vec::with_capacity(config.stubs.len());
         for (position, stored) in config.stubs.iter().enumerate() {
             let before = earlier.get(&stored.key);
             let unchanged = before.filter(|(_, was)| same_traits && was.json == stored.json);
-            let validated = || self.validated.lock().get(&cache_key(&traits, stored)).cloned();
-            let compiled = match unchanged.map(|(stub, _)| stub.compiled.clone()).or_else(validated) {
+            let validated =
+                || self.validated.lock().get(&cache_key(&traits, &stored.json)).cloned();
+            let compiled = match unchanged.map(|(stub, _)| stub.compiled.clone()).or_else(validated)
+            {
                 Some(compiled) => compiled,
-                None => self.compile_stub(&traits, position, stored)?,
+                None => {
+                    let stub = serde_json::from_str(&stored.json)
+                        .map_err(|error| Problem::bad_data(error.to_string()))?;
+                    self.compile_stub(&traits, position, &stub, &stored.space)?
+                }
             };
             let cursor = before.map(|(stub, _)| stub.cursor.clone()).unwrap_or_default();
             stubs.push(Stub { key: stored.key, compiled, cursor });
         }
-        let predicates: Vec<&Predicates> = stubs.iter().map(|stub| &stub.compiled.predicates).collect();
+        let predicates: Vec<&Predicates> =
+            stubs.iter().map(|stub| &stub.compiled.predicates).collect();
         let index = StubIndex::build(&predicates);
-        Ok(Imposter { config: config.clone(), port_text: config.port.to_string(), traits, stubs, index })
+        Ok(Imposter {
+            config: config.clone(),
+            port_text: config.port.to_string(),
+            traits,
+            stubs,
+            index,
+        })
     }
 
     fn compile_traits(&self, fields: &Value) -> Result<Traits, Problem> {
         let settings = &self.settings;
-        let protocol = protocol_of(fields)?;
+        let protocol = protocol_of(fields);
         let rules = ResponseRules::compile(fields, protocol, settings)?;
         let capacity = truthy(fields, "capacity").map(|written| Capacity::compile(written, &rules));
-        let resolver = truthy(fields, "endOfRequestResolver").map(|written| self.compile_resolver(written));
+        let resolver =
+            truthy(fields, "endOfRequestResolver").map(|written| self.compile_resolver(written));
         Ok(Traits {
             protocol,
             flow: FlowSettings::parse(fields)?,
             records: settings.mock || truthy(fields, "recordRequests").is_some(),
-            tls: (protocol == Protocol::Https).then(|| TlsRules::compile(fields, settings)).transpose()?,
+            tls: (protocol == Protocol::Https)
+                .then(|| TlsRules::compile(fields, settings))
+                .transpose()?,
             capacity: capacity.transpose().map_err(|problem| problem.within("capacity"))?,
-            end_of_request: resolver.transpose().map_err(|problem| problem.within("endOfRequestResolver"))?,
+            end_of_request: resolver
+                .transpose()
+                .map_err(|problem| problem.within("endOfRequestResolver"))?,
             rules,
             fingerprint: xxh3_64(fields.to_string().as_bytes()),
         })
@@ -93,31 +128,43 @@ impl Compiler {
     fn compile_resolver(&self, written: &Value) -> Result<Script, Problem> {
         require_injection(self.settings.allow_injection, written)?;
         let source = written["inject"].as_str().ok_or_else(|| {
-            Problem::bad_data("write `endOfRequestResolver` as {\"inject\": \"function (data) {...}\"}").with_source(written)
+            Problem::bad_data(
+                "write `endOfRequestResolver` as {\"inject\": \"function (data) {...}\"}",
+            )
+            .with_source(written)
         })?;
         Ok(Script::new(Hook::EndOfRequest, source))
     }
 
-    fn compile_stub(&self, traits: &Traits, position: usize, stored: &StubConfig) -> Result<Arc<CompiledStub>, Problem> {
+    fn compile_stub(
+        &self,
+        traits: &Traits,
+        position: usize,
+        stub: &Value,
+        space: &Option<Arc<str>>,
+    ) -> Result<Arc<CompiledStub>, Problem> {
         let compile = || {
-            let stub: Value = serde_json::from_str(&stored.json).map_err(|error| Problem::bad_data(error.to_string()))?;
             let predicates = match &stub["predicates"] {
                 Value::Null => &[][..],
                 Value::Array(predicates) => predicates,
-                _ => return Err(Problem::bad_data("'predicates' must be an array").with_source(&stub)),
+                _ => return Err(Problem::bad_data("'predicates' must be an array")),
             };
             Ok(Arc::new(CompiledStub {
-                responses: Responses::compile(&stub, &traits.rules)?,
-                predicates: Predicates::compile(predicates, traits.protocol, self.settings.allow_injection)
-                    .map_err(|problem| problem.with_source(&stub))?,
-                gate: Gate::parse(&stub)?,
-                space: stored.space.clone(),
+                responses: Responses::compile(stub, &traits.rules)?,
+                predicates: Predicates::compile(
+                    predicates,
+                    traits.protocol,
+                    self.settings.allow_injection,
+                )?,
+                gate: Gate::parse(stub)?,
+                space: space.clone(),
             }))
         };
-        compile().map_err(|problem: Problem| problem.within(format_args!("stubs[{position}]")))
+        compile()
+            .map_err(|problem| problem.with_source(stub).within(format_args!("stubs[{position}]")))
     }
 }
 
-fn cache_key(traits: &Traits, stub: &StubConfig) -> u128 {
-    xxh3_128_with_seed(stub.json.as_bytes(), traits.fingerprint)
+fn cache_key(traits: &Traits, json: &str) -> u128 {
+    xxh3_128_with_seed(json.as_bytes(), traits.fingerprint)
 }

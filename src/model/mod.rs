@@ -20,5 +20,5 @@ pub use headers::{Header, Headers};
 pub use problem::{Problem, ProblemKind};
 pub use protocol::Protocol;
 pub use reply::{ConnectionFault, HttpResponse, Pacing, Piece, Reply};
-pub use request::{HttpRequest, Request};
+pub use request::{HttpRequest, Request, request_from};
 pub use settings::Settings;

@@ -120,9 +120,8 @@ impl<'a> HttpRequest<'a> {
         encoding_rs::UTF_8.decode_without_bom_handling(&self.body).0
     }
 
-    /// `ip:port`, with no brackets around an IPv6 address.
     pub fn request_from(&self) -> String {
-        format!("{}:{}", self.peer.ip(), self.peer.port())
+        request_from(self.peer)
     }
 
     pub fn to_json(&self) -> Map<String, Value> {
@@ -139,6 +138,11 @@ impl<'a> HttpRequest<'a> {
         }
         fields
     }
+}
+
+/// `ip:port`, with no brackets around an IPv6 address.
+pub fn request_from(peer: SocketAddr) -> String {
+    format!("{}:{}", peer.ip(), peer.port())
 }
 
 fn decode_pairs(text: &[u8]) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {

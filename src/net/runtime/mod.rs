@@ -17,7 +17,7 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use futures_util::future::{Either, select};
+use futures_util::future::{Either, FutureExt, select};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Token};
 
@@ -120,7 +120,9 @@ async fn drive(kind: RuntimeKind, mut poll: mio::Poll) -> io::Result<()> {
         with_reactor(|reactor| reactor.timers.arm(resting_since))?;
         match poll.poll(&mut events, Some(if busy { Duration::ZERO } else { HOT_WAIT })) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(()) if events.is_empty() && !busy => executor::park(kind, poll.registry().as_fd()).await?,
+            Ok(()) if events.is_empty() && !busy => {
+                executor::park(kind, poll.registry().as_fd()).await?
+            }
             polled => polled?,
         }
         with_reactor(|reactor| reactor.wake_tasks(&events, resting_since));
@@ -195,8 +197,9 @@ impl Scope {
         })
     }
 
-    pub fn spawn(self, task: impl Future<Output = ()> + 'static) {
-        tasks::spawn(self, Box::pin(task));
+    /// Whatever the task ends with, such as a connection's last error, is dropped.
+    pub fn spawn(self, task: impl Future + 'static) {
+        tasks::spawn(self, Box::pin(task.map(drop)));
     }
 
     /// Returns once every task of these scopes has been dropped.
@@ -296,7 +299,7 @@ mod tests {
                 let watched = Rc::downgrade(&held);
                 scope.spawn(async move {
                     let _held = held;
-                    std::future::pending().await
+                    std::future::pending::<()>().await
                 });
                 watched
             });
