@@ -19,14 +19,6 @@ pub struct JournalTotals {
     bytes: AtomicUsize,
 }
 
-impl JournalTotals {
-    /// The highest index given out so far. Every shard appends an entry in the same step that
-    /// takes its index, so a read that starts after this call finds all entries up to it.
-    pub fn last_index(&self) -> u64 {
-        self.last_index.load(Relaxed)
-    }
-}
-
 /// How a request ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Outcome {
@@ -279,7 +271,11 @@ impl Journal {
     pub fn snapshot(&self) -> JournalSnapshot {
         let mut segments: Vec<_> = self.sealed.iter().cloned().collect();
         segments.push(Arc::new(self.open.clone()));
-        JournalSnapshot { segments, last_index: self.totals.last_index(), evicted: self.evicted }
+        JournalSnapshot {
+            segments,
+            last_index: self.totals.last_index.load(Relaxed),
+            evicted: self.evicted,
+        }
     }
 }
 
@@ -293,8 +289,10 @@ pub struct JournalSnapshot {
 }
 
 impl JournalSnapshot {
-    /// Joins the shards' snapshots, which were all asked for after `last_index` was read.
-    pub fn merge(last_index: u64, shards: Vec<JournalSnapshot>) -> Self {
+    /// Joins the shards' snapshots as of the earliest. A shard appends an entry in the same step
+    /// that numbers it, so the later snapshots lack none up to that point.
+    pub fn merge(shards: Vec<JournalSnapshot>) -> Self {
+        let last_index = shards.iter().map(|shard| shard.last_index).min().unwrap_or(0);
         let mut merged = Self { last_index, ..Self::default() };
         for shard in shards {
             merged.segments.extend(shard.segments);
@@ -342,10 +340,7 @@ mod tests {
         for (number, shard) in [0, 1, 1, 0].into_iter().enumerate() {
             record(&mut shards[shard], format!("/{number}"));
         }
-        let merged = JournalSnapshot::merge(
-            totals.last_index(),
-            shards.iter().map(Journal::snapshot).collect(),
-        );
+        let merged = JournalSnapshot::merge(shards.iter().map(Journal::snapshot).collect());
         assert_eq!(paths(&merged), ["/0", "/1", "/2", "/3"]);
     }
 

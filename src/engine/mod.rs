@@ -9,6 +9,7 @@ pub mod recording;
 pub mod response;
 pub mod routes;
 pub mod search;
+pub mod stats;
 pub mod tls;
 
 pub use compile::Compiler;

@@ -129,3 +129,9 @@ pub const INLINE_COMPILE_BYTES: usize = 512 << 10;
 /// Where ports are picked for imposters that name none: below Linux's ephemeral range, from which
 /// an outgoing connection on another node could take the same one.
 pub const FREE_PORTS: std::ops::Range<u16> = 20_000..32_768;
+
+/// The longest delay or overhead that statistics tell apart; longer ones count as this.
+pub const MAX_TRACKED_TIME: Duration = Duration::from_secs(3_600);
+
+/// A shard's stack, which selectors descend on. Only the pages in use take memory.
+pub const SHARD_STACK_BYTES: usize = 16 << 20;

@@ -1,5 +1,7 @@
 //! The protocols that an imposter can speak.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Protocol {
     Http,
@@ -18,6 +20,14 @@ impl Protocol {
             Self::Https => "https",
             Self::Tcp { .. } => "tcp",
             Self::Smtp => "smtp",
+        }
+    }
+
+    /// Bytes of a tcp exchange as predicates, scripts and recordings see them.
+    pub fn data_text(self, data: &[u8]) -> String {
+        match self {
+            Self::Tcp { binary: true } => BASE64_STANDARD.encode(data),
+            _ => String::from_utf8_lossy(data).into_owned(),
         }
     }
 

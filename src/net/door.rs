@@ -49,6 +49,19 @@ impl Pending {
         Self { answer: Box::pin(answer), hangup_grace: HANGUP_GRACE }
     }
 
+    /// What a door sent, copied, or else the work that it returned.
+    pub fn or_sent(
+        serve: impl FnOnce(&mut dyn FnMut(&Reply)) -> Option<Self>,
+    ) -> Either<Answer, Self> {
+        let mut sent = None;
+        match serve(&mut |reply| sent = Some(reply.clone())) {
+            Some(pending) => Either::Right(pending),
+            None => {
+                Either::Left(sent.expect("a door that returns no work has sent its reply").into())
+            }
+        }
+    }
+
     /// The answer, unless the client on `socket` leaves first.
     pub(super) async fn wait(self, socket: &Socket) -> Option<Answer> {
         socket.set_deadline(None);
@@ -139,13 +152,7 @@ pub struct Client {
 impl Client {
     /// For protocols that gain nothing from writing a prepared reply in place.
     pub(super) fn ask(&mut self, request: Request<'_>) -> Either<Answer, Pending> {
-        let mut sent = None;
-        match self.door.serve(request, &mut self.draws, &mut |reply| sent = Some(reply.clone())) {
-            Some(pending) => Either::Right(pending),
-            None => {
-                Either::Left(sent.expect("a door that returns no work has sent its reply").into())
-            }
-        }
+        Pending::or_sent(|send| self.door.serve(request, &mut self.draws, send))
     }
 
     /// The answer to `request`, unless the client leaves first.

@@ -18,7 +18,7 @@ pub enum Stream {
 }
 
 /// Not HTTP, and as long as what Mountebank sends.
-const RANDOM_DATA: &[u8; 32] = b"q7Zk\x01v9#Lm\x7f2wX$e0Rb\x02tY8&nPc4!hJ5u";
+const RANDOM_DATA: &[u8; 32] = b"q7Zk\x01v9#Lm\x7f2wX$e0Rb\x02tY8&nPc4!hJ5";
 const MALFORMED_CHUNK: &[u8] =
     b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nnot-a-size\r\n";
 

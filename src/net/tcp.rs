@@ -4,15 +4,12 @@ use std::borrow::Cow;
 use std::io;
 use std::net::SocketAddr;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::Map;
 
 use super::Stream;
 use super::buffers::Inbox;
 use super::door::Client;
-use crate::model::request_from;
-use crate::model::{Reply, Request};
+use crate::model::{Protocol, Reply, Request, request_from};
 
 pub(super) async fn serve(mut stream: Stream, mut client: Client, binary: bool) -> io::Result<()> {
     let serving = client.serving.clone();
@@ -53,11 +50,7 @@ pub(super) async fn serve(mut stream: Stream, mut client: Client, binary: bool) 
 
 /// What predicates and scripts see of `data`.
 pub fn tcp_request(peer: SocketAddr, data: &[u8], binary: bool) -> Request<'static> {
-    let data = if binary {
-        BASE64_STANDARD.encode(data)
-    } else {
-        String::from_utf8_lossy(data).into_owned()
-    };
+    let data = Protocol::Tcp { binary }.data_text(data);
     let mut fields = Map::with_capacity(3);
     fields.insert("requestFrom".into(), request_from(peer).into());
     fields.insert("data".into(), data.into());

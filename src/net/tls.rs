@@ -49,7 +49,7 @@ impl DefaultIdentity {
 pub fn server_config(
     rules: &TlsRules,
     fallback: impl FnOnce() -> Result<PemIdentity, Problem>,
-    offer_http2: bool,
+    alpn: &[&str],
 ) -> Result<Arc<ServerConfig>, Problem> {
     let identity = match &rules.identity {
         Some(identity) => identity.clone(),
@@ -67,7 +67,6 @@ pub fn server_config(
         .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
     config.ticketer = rustls::crypto::ring::Ticketer::new().map_err(unusable)?;
     config.session_storage = ServerSessionMemoryCache::new(TLS_SESSIONS);
-    let protocols = offer_http2.then_some("h2").into_iter().chain(["http/1.1", "http/1.0"]);
-    config.alpn_protocols = protocols.map(Vec::from).collect();
+    config.alpn_protocols = alpn.iter().map(|&protocol| protocol.into()).collect();
     Ok(Arc::new(config))
 }
