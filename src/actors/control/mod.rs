@@ -17,7 +17,6 @@ mod replay;
 mod requests;
 mod snapshots;
 mod start;
-mod unwired;
 mod write;
 
 use std::ops::Deref;
@@ -33,8 +32,8 @@ use tokio::task::JoinSet;
 
 pub use self::lifecycle::{Confirmed, LeaveStage};
 pub use self::requests::{decode_answer, encode_request};
-pub use self::unwired::{Installed, Shards};
 pub use self::write::{Committed, OpStatus, Write, WriteError, Written};
+use super::shard::{Installed, Shards};
 use crate::cluster::config::ConfigState;
 use crate::cluster::replication::Member;
 pub use crate::cluster::replication::barrier::Warnings;
