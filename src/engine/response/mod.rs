@@ -1,40 +1,55 @@
 //! Everything between the choice of a stub and the reply.
 
+mod answer;
+mod behaviors;
+mod compile;
+mod conditional;
 mod cycle;
+mod delivery;
+mod draft;
+mod expression;
+mod failure;
+mod fault;
+mod fill;
+mod filler;
+mod form;
+mod generate;
+mod preview;
+mod raw_body;
+mod route_pattern;
+mod rules;
+mod selector;
+mod state_ops;
+mod stream;
+mod table;
+mod text;
+mod tokens;
+mod wait;
+mod written;
+
+use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use self::answer::{Is, Response, Source};
+pub use self::behaviors::{Stage, Transform};
+use self::compile::Surroundings;
 use self::cycle::Cycle;
-use crate::model::{Problem, Protocol, Settings};
+pub use self::failure::Failure;
+pub use self::filler::{Scene, TableShelf};
+pub use self::preview::preview;
+use self::route_pattern::RoutePattern;
+pub use self::rules::ResponseRules;
+pub use self::state_ops::StateOp;
+pub use self::table::{Table, TableFault, TableSource};
+pub use self::tokens::holds_tokens;
+pub use self::wait::milliseconds;
+use self::written::Written;
+use crate::model::Problem;
 
 /// The source of every random choice on one connection. Seed it with [`rand::SeedableRng`]; a seed
 /// gives the same draws on every platform.
 pub type Draws = rand::rngs::Xoshiro256PlusPlus;
-
-/// What an imposter's own fields say about all of its responses.
-pub struct ResponseRules {
-    miss: Response,
-}
-
-impl ResponseRules {
-    pub fn compile(_imposter_fields: &Value, _: Protocol, _: &Settings) -> Result<Self, Problem> {
-        Ok(Self { miss: Response {} })
-    }
-
-    /// What answers when no stub matches.
-    pub fn miss(&self) -> &Response {
-        &self.miss
-    }
-}
-
-pub struct Response {}
-
-impl Response {
-    /// The `responsePreview` of a debug report.
-    pub fn preview(&self) -> Value {
-        Value::Null
-    }
-}
 
 /// The responses of one stub.
 pub struct Responses {
@@ -44,13 +59,23 @@ pub struct Responses {
 }
 
 impl Responses {
-    pub fn compile(stub: &Value, _: &ResponseRules) -> Result<Self, Problem> {
+    pub fn compile(stub: &Value, rules: &ResponseRules) -> Result<Self, Problem> {
         let written = stub["responses"].as_array().filter(|responses| !responses.is_empty());
         let written = written.ok_or_else(|| {
             Problem::bad_data("'responses' must be a non-empty array").with_source(stub)
         })?;
-        let responses = written.iter().map(|_| Response {}).collect();
-        Ok(Self { responses, cycle: Cycle::compile(stub, written)?, warnings: Vec::new() })
+        let route = Written::root(stub).get("routePattern").map(|pattern| pattern.text());
+        let route = route.transpose()?.map(|pattern| Arc::new(RoutePattern::new(pattern)));
+        let around = Surroundings { stub, rules, route };
+        let (mut responses, mut warnings) = (Vec::with_capacity(written.len()), Vec::new());
+        for (index, response) in written.iter().enumerate() {
+            let mut noted = Vec::new();
+            responses.push(Response::compile(response, &around, &mut noted).map_err(
+                |problem| problem.with_source(response).within(format_args!("responses[{index}]")),
+            )?);
+            warnings.extend(noted.iter().map(|warning| format!("responses[{index}]: {warning}")));
+        }
+        Ok(Self { responses: responses.into(), cycle: Cycle::compile(stub, written)?, warnings })
     }
 
     /// The number of positions in a lap, if the stub cycles and so needs a cursor.

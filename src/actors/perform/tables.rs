@@ -1,0 +1,207 @@
+//! Lookup files: read and indexed once for the node, off the shards, and again when they change.
+
+use std::collections::HashMap;
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant, SystemTime};
+
+use foldhash::fast::RandomState;
+use parking_lot::Mutex;
+
+use crate::engine::response::{Table, TableFault, TableShelf, TableSource};
+use crate::limits::{MAX_TABLE_BYTES, TABLE_CHECK_INTERVAL, TABLE_SETTLE_TIME};
+use crate::model::{Problem, ProblemKind, Settings};
+
+/// The lookup files that some shard of this node is using.
+#[derive(Clone, Default)]
+pub struct Tables(Arc<Mutex<HashMap<TableSource, Weak<File>>>>);
+
+/// The latest reading of a file. Holding the lock gives the turn to read it again.
+type File = tokio::sync::Mutex<Option<Arc<Reading>>>;
+
+struct Reading {
+    table: Result<Option<Table>, Problem>,
+    /// Absent if there was no file.
+    stamp: Option<Stamp>,
+    /// Whether any later change is sure to give another stamp.
+    is_settled: bool,
+    started: Instant,
+}
+
+#[derive(PartialEq)]
+struct Stamp {
+    inode: u64,
+    bytes: u64,
+    /// Unlike the time of modification, no program can set this one back.
+    changed: SystemTime,
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        let since_epoch =
+            Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+        Self {
+            inode: metadata.ino(),
+            bytes: metadata.len(),
+            changed: SystemTime::UNIX_EPOCH + since_epoch,
+        }
+    }
+
+    fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::of)
+    }
+}
+
+impl Reading {
+    fn is_current(&self, source: &TableSource) -> bool {
+        self.is_settled && self.stamp == Stamp::at(&source.path)
+    }
+
+    fn make(source: &TableSource, settings: &Settings) -> Self {
+        let (started, stamp) = (Instant::now(), Stamp::at(&source.path));
+        let is_settled = stamp.as_ref().is_none_or(|stamp| {
+            stamp.changed.elapsed().unwrap_or_else(|ahead| ahead.duration()) > TABLE_SETTLE_TIME
+        });
+        let table = read_table(source, settings).map_err(|cause| {
+            let message = format!("lookup cannot use {}: {cause}", source.path.display());
+            tracing::error!("{message}");
+            Problem::new(ProblemKind::BehaviorError, message)
+        });
+        // An error such as a lack of descriptors can pass while the file stays the same.
+        let is_settled =
+            is_settled && !matches!(&table, Err(_) if fs::File::open(&source.path).is_err());
+        Self { table, stamp, is_settled, started }
+    }
+}
+
+fn read_table(source: &TableSource, settings: &Settings) -> Result<Option<Table>, String> {
+    let path = &source.path;
+    if !settings.allow_injection && !is_confined(path, settings) {
+        return Err("it lies outside the working directory; move it there, name its folder with \
+                    --scripts-dir, or run with --allowInjection"
+            .into());
+    }
+    let bytes = match read_bounded(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            tracing::warn!("lookup fills nothing: there is no file {}", path.display());
+            return Ok(None);
+        }
+        other => other.map_err(|error| error.to_string())?,
+    };
+    match Table::parse(&bytes, source) {
+        Ok(table) => Ok(Some(table)),
+        Err(TableFault::Unreadable(cause)) => Err(cause),
+        Err(TableFault::NoKeyColumn) => {
+            let (path, column) = (path.display(), &source.key_column);
+            tracing::warn!("lookup fills nothing: {path} has no column named {column}");
+            Ok(None)
+        }
+    }
+}
+
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a pipe would block for good.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() || metadata.len() > MAX_TABLE_BYTES {
+        return Err(io::Error::other(format!(
+            "it must be a file of {MAX_TABLE_BYTES} bytes at most"
+        )));
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    fs::File::open(path)?.take(MAX_TABLE_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A missing file is judged by its nearest folder, so the answer does not tell what exists outside.
+fn is_confined(path: &Path, settings: &Settings) -> bool {
+    let Ok(path) = std::path::absolute(path) else { return false };
+    let Some(real) = path.ancestors().find_map(|it| it.canonicalize().ok()) else { return false };
+    let roots = [Some(Path::new(".")), settings.scripts_dir.as_deref()];
+    roots
+        .into_iter()
+        .flatten()
+        .filter_map(|it| it.canonicalize().ok())
+        .any(|it| real.starts_with(it))
+}
+
+impl Tables {
+    fn file(&self, source: &TableSource) -> Arc<File> {
+        let mut files = self.0.lock();
+        files.get(source).and_then(Weak::upgrade).unwrap_or_else(|| {
+            files.retain(|_, file| file.strong_count() > 0);
+            let file = Arc::new(File::default());
+            files.insert(source.clone(), Arc::downgrade(&file));
+            file
+        })
+    }
+
+    /// The file as it is now, or was at some time since this call.
+    pub(super) async fn fetch(
+        &self,
+        source: &Arc<TableSource>,
+        settings: &Arc<Settings>,
+        runtime: &tokio::runtime::Handle,
+    ) -> Result<Shelved, Problem> {
+        let (asked, file) = (Instant::now(), self.file(source));
+        let mut turn = file.clone().lock_owned().await;
+        let known = turn.clone().filter(|it| it.started >= asked || it.is_current(source));
+        let reading = match known {
+            Some(reading) => reading,
+            None => {
+                let (source, settings) = (source.clone(), settings.clone());
+                // The turn goes along, so the work is kept even if this request is dropped.
+                let read = move || turn.insert(Arc::new(Reading::make(&source, &settings))).clone();
+                runtime.spawn_blocking(read).await.map_err(super::interrupted)?
+            }
+        };
+        reading.table.as_ref().map_err(Problem::clone)?;
+        Ok(Shelved { source: Arc::downgrade(source), _file: file, reading, checked: asked })
+    }
+}
+
+/// One shard's hold on a file.
+pub(super) struct Shelved {
+    /// Dead once the stub is gone. Until it is dropped, no other source can have its address.
+    source: Weak<TableSource>,
+    /// Keeps the file listed for the other shards.
+    _file: Arc<File>,
+    reading: Arc<Reading>,
+    checked: Instant,
+}
+
+/// The files that one shard has at hand, by the address of their source.
+#[derive(Default)]
+pub(super) struct Shelf(HashMap<*const TableSource, Shelved, RandomState>);
+
+impl Shelf {
+    /// Whether the file is at hand as it is on disk.
+    pub(super) fn is_current(&mut self, source: &Arc<TableSource>) -> bool {
+        let Some(shelved) = self.0.get_mut(&Arc::as_ptr(source)) else { return false };
+        let now = Instant::now();
+        if now - shelved.checked < TABLE_CHECK_INTERVAL {
+            return true;
+        }
+        let is_current = shelved.reading.is_current(source);
+        if is_current {
+            shelved.checked = now;
+        }
+        is_current
+    }
+
+    pub(super) fn put(&mut self, shelved: Shelved) {
+        self.0.insert(shelved.source.as_ptr(), shelved);
+    }
+
+    pub(super) fn forget_unused(&mut self) {
+        self.0.retain(|_, shelved| shelved.source.strong_count() > 0);
+    }
+}
+
+impl TableShelf for Shelf {
+    fn table(&self, source: &Arc<TableSource>) -> Option<&Table> {
+        self.0.get(&Arc::as_ptr(source))?.reading.table.as_ref().ok()?.as_ref()
+    }
+}
