@@ -14,6 +14,13 @@ pub const FLOW_PARTITIONS: usize = 1_024;
 /// One partition, and so the largest flow. A partition has to fit in one message between nodes.
 pub const MAX_FLOW_PARTITION_BYTES: usize = 24 << 20;
 
+/// The JSON parser stops at 128 levels, and a value travels between nodes inside a few of its own.
+pub const MAX_FLOW_VALUE_DEPTH: usize = 100;
+
+/// However full the node, a key may be overwritten with a value of this size: a counter can gain a
+/// digit, and a scenario can enter a state with a longer name.
+pub const SMALL_FLOW_VALUE_BYTES: usize = 128;
+
 /// A flow's keys are searched in a row up to this size, and hashed beyond it.
 pub const PACKED_FLOW_BYTES: usize = 512;
 

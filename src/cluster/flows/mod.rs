@@ -24,6 +24,8 @@ mod simulation;
 mod standing;
 mod steps;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use keeper::{Executed, Keeper, Now, Refusal, Setup};
 pub use key::{FlowKey, Home, Kind, Scope};

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::entry::{Entry, NEVER, write_change};
 use super::table::{Flow, Table};
 use super::{NodeId, Scope};
-use crate::limits::MAX_FLOW_PARTITION_BYTES;
+use crate::limits::{MAX_FLOW_PARTITION_BYTES, MAX_FLOW_VALUE_DEPTH, SMALL_FLOW_VALUE_BYTES};
 use crate::model::flow::{Durability, FlowCommand, FlowReply, Gate, Piece, stored_form};
 use crate::model::json::to_text;
 use crate::model::{Problem, ProblemKind};
@@ -153,9 +153,8 @@ impl Edit<'_> {
         }
         let flow = self.table.flow(self.key);
         let old_length = flow.and_then(|flow| flow.get(key)).map(|entry| entry.value.len());
-        // A counter gaining a digit, or a scenario entering a state with a longer name, is not
-        // growth worth refusing.
-        let grows = old_length.is_none_or(|old_length| length > old_length.max(128));
+        let grows =
+            old_length.is_none_or(|old_length| length > old_length.max(SMALL_FLOW_VALUE_BYTES));
         if !grows || (fits_partition && flow.is_some() && used / 2 < bound) {
             return Ok(());
         }
@@ -174,6 +173,12 @@ impl Edit<'_> {
     }
 
     fn set(&mut self, key: &str, value: &Value) -> Result<FlowReply, Problem> {
+        if depth(value) > MAX_FLOW_VALUE_DEPTH {
+            return Err(Problem::bad_data(format!(
+                "the value for `{key}` nests more than {MAX_FLOW_VALUE_DEPTH} levels deep; store \
+                 it as a string"
+            )));
+        }
         let text = value.to_string();
         self.make_room(key.as_bytes(), text.len())?;
         self.put(key.as_bytes(), text.as_bytes());
@@ -331,6 +336,14 @@ pub(super) fn visible_entries(
 ) -> impl Iterator<Item = (&str, Entry<'_>)> {
     let live = flow.entries().filter(move |entry| entry.expires_at > unix_ms);
     live.filter_map(|entry| Some((str::from_utf8(entry.key).ok()?, entry)))
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 fn parse(entry: &Entry) -> Result<Value, Problem> {

@@ -1,0 +1,141 @@
+//! What flows need only in a fleet: a link to each other voter, and the tasks behind them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+
+use super::Store;
+use super::calls::CallQueue;
+use super::copies::CopyQueue;
+use crate::actors::control::Control;
+use crate::cluster::replication::{NodeId, Roster};
+use crate::limits::FLOW_LEASE;
+use crate::net::peer::{Peers, Service};
+
+pub(super) struct Fleet {
+    pub store: Arc<Store>,
+    pub peers: Peers,
+    pub roster: watch::Receiver<Arc<Roster>>,
+    /// Wakes the hand-over task, because something that it decides by has changed.
+    pub stir: Notify,
+    /// The nodes that this node's unfinished take-overs wait for.
+    pub awaited: Mutex<BTreeSet<NodeId>>,
+    links: RwLock<BTreeMap<NodeId, (Arc<Link>, JoinSet<()>)>>,
+    is_stopped: AtomicBool,
+    runtime: Handle,
+}
+
+pub(super) struct Link {
+    pub node: NodeId,
+    pub calls: CallQueue,
+    pub copies: CopyQueue,
+}
+
+impl Fleet {
+    pub fn start(
+        store: Arc<Store>,
+        peers: Peers,
+        control: &Control,
+        tasks: &mut JoinSet<()>,
+    ) -> Arc<Self> {
+        let fleet = Arc::new(Self {
+            store,
+            peers,
+            roster: control.watch_roster(),
+            stir: Notify::new(),
+            awaited: Mutex::default(),
+            links: RwLock::default(),
+            is_stopped: AtomicBool::new(false),
+            runtime: Handle::current(),
+        });
+        let this = fleet.clone();
+        fleet
+            .peers
+            .serve(Service::Flows, move |_, body, responder| this.serve_calls(&body, responder));
+        for service in [Service::FlowCopies, Service::FlowTransfer] {
+            let this = fleet.clone();
+            fleet.peers.serve(service, move |from, body, responder| {
+                this.serve_errand(from, &body, responder)
+            });
+        }
+        // Weak, because the tasks below hold the control plane.
+        let this = Arc::downgrade(&fleet);
+        control.on_leave(move |stage| {
+            let this = this.upgrade();
+            Box::pin(async move {
+                let Some(fleet) = this else { return false };
+                fleet.leave(stage).await
+            })
+        });
+        tasks.spawn(fleet.clone().follow_roster());
+        tasks.spawn(fleet.clone().keep_lease(control.clone()));
+        tasks.spawn(fleet.clone().take_over());
+        tasks.spawn(fleet.clone().repair());
+        fleet
+    }
+
+    /// From now on this node neither takes steps for others nor vouches for copies, so the last
+    /// sync holds everything that it has acknowledged.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
+        for service in [Service::Flows, Service::FlowCopies, Service::FlowTransfer] {
+            self.peers.serve(service, |_, _, _| ());
+        }
+        self.links.write().clear();
+    }
+
+    pub fn link(self: &Arc<Self>, node: NodeId) -> Arc<Link> {
+        if let Some((link, _)) = self.links.read().get(&node) {
+            return link.clone();
+        }
+        let (calls, queued) = CallQueue::new();
+        let link = Arc::new(Link { node, calls, copies: CopyQueue::default() });
+        let mut links = self.links.write();
+        if self.is_stopped.load(Ordering::Relaxed) {
+            return link;
+        }
+        let start = || {
+            let mut tasks = JoinSet::new();
+            tasks.spawn_on(self.clone().send_calls(node, queued), &self.runtime);
+            tasks.spawn_on(self.clone().send_copies(link.clone()), &self.runtime);
+            (link, tasks)
+        };
+        links.entry(node).or_insert_with(start).0.clone()
+    }
+
+    pub fn keep_links_to(&self, voters: &[NodeId]) {
+        self.links.write().retain(|node, _| voters.contains(node));
+    }
+
+    pub fn other_voters(&self) -> Vec<NodeId> {
+        let voters = self.store.keeper.ring().map(|(ring, _)| ring.voters).unwrap_or_default();
+        voters.into_iter().filter(|voter| *voter != self.peers.node_id()).collect()
+    }
+
+    /// A node silent for this long could not act as an owner anyway. A shorter silence may be load.
+    pub fn is_silent(&self, node: NodeId) -> bool {
+        self.peers.silence(node) >= FLOW_LEASE
+    }
+
+    /// How errors name a node.
+    pub fn describe(&self, node: NodeId) -> String {
+        match self.roster.borrow().members.get(&node) {
+            Some(member) => match &member.name {
+                Some(name) => format!("node {node} ({name}, {})", member.address),
+                None => format!("node {node} ({})", member.address),
+            },
+            None => format!("node {node}"),
+        }
+    }
+
+    /// Sleeps on the control thread's timer, so that it can be awaited on a shard.
+    pub async fn pause(&self, duration: Duration) {
+        self.runtime.spawn(async move { tokio::time::sleep(duration).await }).await.ok();
+    }
+}
