@@ -12,7 +12,7 @@ use super::ledger::unix_micros;
 use crate::actors::scripts;
 use crate::engine::journal::timestamp;
 use crate::engine::matching::{Probe, Verdict};
-use crate::engine::response::Draws;
+use crate::engine::response::{Draws, preview};
 use crate::model::flow::FIRST_STATE;
 use crate::model::{Headers, HttpResponse, Problem, Reply, Request};
 
@@ -58,7 +58,7 @@ pub(super) async fn explain(call: &mut Call) -> Result<Reply, Problem> {
         let Some(why) = why else {
             let next =
                 compiled.responses.pick(stub.cursor.load(Relaxed), &mut Draws::seed_from_u64(0));
-            let preview = compiled.responses.get(next).preview();
+            let preview = preview(&stored["responses"][next]);
             result = Some(
                 json!({"matched": true, "stubIndex": position, "stubId": stored["id"], "predicates": predicates, "responsePreview": preview, "tried": tried}),
             );
