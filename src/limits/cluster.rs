@@ -98,6 +98,7 @@ pub const MEMBERSHIP_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 pub const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A probe is one short request from a balancer.
 pub const PROBE_HEAD_BYTES: usize = 8 << 10;
+pub const PROBE_HEADERS: usize = 64;
 pub const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 pub const PROBE_CONNECTIONS: usize = 256;
 

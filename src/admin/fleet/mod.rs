@@ -1,1 +1,5 @@
-//! admin/fleet
+//! What operators and balancers ask about the fleet.
+
+mod probes;
+
+pub use self::probes::serve_probes;
