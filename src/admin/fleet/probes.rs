@@ -22,7 +22,8 @@ pub fn serve_probes(control: &Control) -> Result<(), Problem> {
         TcpListener::from_std(listener)
     };
     let listener = listen().map_err(|error| {
-        let message = format!("cannot listen for probes on {address} (--cluster-probe-bind): {error}");
+        let message =
+            format!("cannot listen for probes on {address} (--cluster-probe-bind): {error}");
         Problem::new(ProblemKind::PortInUse, message)
     })?;
     control.spawn(accept(listener, control.clone()));
@@ -56,7 +57,10 @@ async fn answer(mut socket: TcpStream, control: Control) -> io::Result<()> {
         let mut request = httparse::Request::new(&mut headers);
         if request.parse(&head).map_err(io::Error::other)?.is_complete() {
             let path = request.path.and_then(|target| target.split('?').next());
-            break (verdict(path.unwrap_or_default(), &control.readiness()), request.method == Some("HEAD"));
+            break (
+                verdict(path.unwrap_or_default(), &control.readiness()),
+                request.method == Some("HEAD"),
+            );
         }
     };
     let body = body.to_string();
@@ -76,6 +80,9 @@ fn verdict(path: &str, readiness: &Readiness) -> (StatusCode, Value) {
             if readiness.is_ready() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE },
             json!({ "status": readiness.state(), "pending": readiness.pending_gates() }),
         ),
-        _ => (StatusCode::NOT_FOUND, json!({ "status": "only /healthz and /readyz are served here" })),
+        _ => (
+            StatusCode::NOT_FOUND,
+            json!({ "status": "only /healthz and /readyz are served here" }),
+        ),
     }
 }

@@ -10,10 +10,12 @@ use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime
 use rustls::{ClientConfig, DigitallySignedStruct, ServerConfig, SignatureScheme};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
+use crate::codec::tls::provider;
+
 pub(super) fn acceptor() -> io::Result<TlsAcceptor> {
     let made = rcgen::generate_simple_self_signed(["peer".to_owned()]).map_err(io::Error::other)?;
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-    let mut config = ServerConfig::builder_with_provider(crypto::ring::default_provider().into())
+    let mut config = ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .and_then(|builder| {
             builder
@@ -26,7 +28,7 @@ pub(super) fn acceptor() -> io::Result<TlsAcceptor> {
 }
 
 pub(super) fn connector() -> io::Result<TlsConnector> {
-    let provider = Arc::new(crypto::ring::default_provider());
+    let provider = provider();
     let config = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .map_err(io::Error::other)?
