@@ -1,0 +1,233 @@
+//! One member's answers about its own journals and counts.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value, json};
+
+use super::Filter;
+use super::verify::{Closest, Expectation};
+use crate::admin::{AdminState, off_thread};
+use crate::engine::Imposter;
+use crate::engine::journal::{Entry, JournalSnapshot};
+use crate::limits::{JOURNAL_PAGE_BYTES, JOURNAL_PAGE_TIME};
+use crate::model::Problem;
+use crate::model::config::ImposterConfig;
+
+/// An imposter, told apart from earlier and later ones on its port.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Target {
+    port: u16,
+    created: u64,
+}
+
+impl Target {
+    pub(super) fn of(imposter: &ImposterConfig) -> Self {
+        Self { port: imposter.port, created: imposter.created }
+    }
+
+    /// A member that does not have it has served none of its requests.
+    fn find(self, admin: &AdminState) -> Option<Arc<Imposter>> {
+        let view = admin.control.view();
+        let imposter = view.installed.catalog.imposters.get(&self.port)?;
+        (imposter.config.created == self.created).then(|| imposter.clone())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Detail {
+    /// Mountebank's recorded request.
+    Request,
+    /// With how it was answered, and a body that is not text in base64.
+    WithOutcome,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Read {
+    pub(super) target: Target,
+    pub(super) filter: Filter,
+    /// A cursor in a fleet, and an index on a lone node.
+    pub(super) since: Option<u64>,
+    /// In a fleet, the cursor under which to remember this read.
+    pub(super) cursor: Option<u64>,
+    /// Only this many of the entries that pass the filter, the newest.
+    pub(super) newest: Option<usize>,
+    /// Entries are only counted if absent.
+    pub(super) detail: Option<Detail>,
+    pub(super) predicates: Vec<Value>,
+    pub(super) wants_closest: bool,
+    /// For a later page: the indexes that are left, the first excluded.
+    pub(super) resume: Option<(u64, u64)>,
+}
+
+impl Read {
+    /// Counts every entry.
+    pub(super) fn of(imposter: &ImposterConfig) -> Self {
+        Self {
+            target: Target::of(imposter),
+            filter: Filter::default(),
+            since: None,
+            cursor: None,
+            newest: None,
+            detail: None,
+            predicates: Vec::new(),
+            wants_closest: false,
+            resume: None,
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Page {
+    /// Each with its time in microseconds.
+    pub(super) entries: Vec<(u64, Box<RawValue>)>,
+    /// How many entries passed the filter, and how many of those the predicates.
+    pub(super) total: u64,
+    pub(super) matched: u64,
+    pub(super) closest: Option<Closest>,
+    pub(super) last_index: u64,
+    /// How many entries the size bound has dropped, and whether any came after `since`.
+    pub(super) evicted: u64,
+    pub(super) truncated: bool,
+    pub(super) resume: Option<(u64, u64)>,
+}
+
+pub(super) async fn counts(admin: &AdminState, targets: &[Target]) -> Result<Vec<u64>, Problem> {
+    let counts = match targets {
+        [Target { port, .. }] => [(*port, admin.shards.count_of(*port).await)].into(),
+        _ => admin.shards.counts().await,
+    };
+    let count =
+        |target: &Target| target.find(admin).and_then(|_| counts.get(&target.port).copied());
+    Ok(targets.iter().map(|target| count(target).unwrap_or(0)).collect())
+}
+
+pub(super) async fn clear(
+    admin: &AdminState,
+    target: Target,
+    filter: Filter,
+) -> Result<(), Problem> {
+    let Some(imposter) = target.find(admin) else { return Ok(()) };
+    if filter.is_empty() {
+        admin.shards.clear_requests(target.port, None).await;
+    } else {
+        let only = move |entry: &Entry<'_>| filter.accepts(&imposter, &entry.request());
+        admin.shards.clear_requests(target.port, Some(Arc::new(only))).await;
+    }
+    Ok(())
+}
+
+/// A stub's key, the time of the match, and the match.
+pub(super) type Match = (u64, String, Box<RawValue>);
+
+pub(super) async fn matches(admin: &AdminState, target: Target) -> Result<Vec<Match>, Problem> {
+    if target.find(admin).is_none() {
+        return Ok(Vec::new());
+    }
+    let found = admin.shards.matches(target.port).await;
+    let render = |(key, found): (u64, Value)| {
+        (key, found["timestamp"].as_str().unwrap_or_default().to_owned(), raw(&found))
+    };
+    off_thread(move || Ok(found.into_iter().map(render).collect())).await
+}
+
+/// A read for another member is `paged`; this node's own needs no frame and has no deadline.
+pub(super) async fn read(admin: &AdminState, read: Read, paged: bool) -> Result<Page, Problem> {
+    let Some(imposter) = read.target.find(admin) else {
+        read.cursor.inspect(|cursor| admin.cursors.remember(read.target, *cursor, 0));
+        return Ok(Page::default());
+    };
+    let journal = admin.shards.journal(read.target.port).await;
+    if let Some(cursor) = read.cursor.filter(|_| read.resume.is_none()) {
+        admin.cursors.remember(read.target, cursor, journal.last_index);
+    }
+    let admin = admin.clone();
+    off_thread(move || scan(&admin, &imposter, &journal, &read, paged)).await
+}
+
+fn scan(
+    admin: &AdminState,
+    imposter: &Imposter,
+    journal: &JournalSnapshot,
+    read: &Read,
+    paged: bool,
+) -> Result<Page, Problem> {
+    let (since_index, since_micros) = match read.since {
+        Some(cursor) if admin.settings.cluster.is_some() => {
+            admin.cursors.recall(read.target, cursor).map_or((0, cursor), |index| (index, 0))
+        }
+        since => (since.unwrap_or(0), 0),
+    };
+    let is_new = |index, micros| index > since_index && micros > since_micros;
+    let (done, last_index) = read.resume.unwrap_or((0, journal.last_index));
+    let passes = |entry: &Entry<'_>| {
+        read.filter.is_empty() || read.filter.accepts(imposter, &entry.request())
+    };
+    let mut entries = journal.entries();
+    entries.retain(|entry| {
+        (done + 1..=last_index).contains(&entry.index())
+            && is_new(entry.index(), entry.unix_micros())
+    });
+    if let Some(newest) = read.newest {
+        entries = entries.into_iter().rev().filter(passes).take(newest).collect();
+        entries.reverse();
+    }
+
+    let mut expectation =
+        Expectation::compile(admin, imposter, &read.predicates, read.wants_closest)?;
+    let mut page = Page {
+        last_index,
+        evicted: journal.evicted.entries,
+        truncated: is_new(journal.evicted.last_index, journal.evicted.last_unix_micros),
+        ..Page::default()
+    };
+    let (started, mut bytes) = (Instant::now(), 0);
+    for entry in &entries {
+        if passes(entry) {
+            page.total += 1;
+            if expectation.holds_for(entry)? {
+                page.matched += 1;
+                let shown = read.detail.map(|detail| raw(&show(entry, detail)));
+                bytes += shown.as_ref().map_or(0, |shown| shown.get().len());
+                page.entries.extend(shown.map(|shown| (entry.unix_micros(), shown)));
+            }
+        }
+        if paged && (bytes > JOURNAL_PAGE_BYTES || started.elapsed() > JOURNAL_PAGE_TIME) {
+            page.resume = Some((entry.index(), last_index));
+            break;
+        }
+    }
+    page.closest = expectation.into_closest();
+    Ok(page)
+}
+
+fn raw(value: &impl Serialize) -> Box<RawValue> {
+    to_raw_value(value).expect("a JSON value serialises")
+}
+
+pub(super) fn show(entry: &Entry<'_>, detail: Detail) -> Map<String, Value> {
+    let mut shown = entry.to_json();
+    if detail == Detail::Request {
+        return shown;
+    }
+    let request = entry.request();
+    if let Some(http) = request.http().filter(|http| str::from_utf8(&http.body).is_err()) {
+        shown.insert("body".into(), BASE64_STANDARD.encode(&http.body).into());
+        shown.insert("_mode".into(), "binary".into());
+    }
+    let outcome = entry.outcome();
+    if let Some(status) = outcome.status {
+        shown.insert("status".into(), status.into());
+        shown.insert("latencyMs".into(), (outcome.latency_micros / 1000).into());
+    }
+    let matched = match outcome.stub {
+        Some(index) => Some(json!({ "matched": true, "stubIndex": index })),
+        None => outcome.status.map(|_| json!({ "matched": false })),
+    };
+    shown.extend(matched.map(|matched| ("matchOutcome".to_owned(), matched)));
+    shown
+}

@@ -1,0 +1,215 @@
+//! Everything that is checked before a write may enter the log. All of it may block.
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::Value;
+
+use super::request::too_deep;
+use super::{Context, warnings};
+use crate::engine::Compiler;
+use crate::limits::{MAX_CONFIG_DEPTH, SCRIPT_FILE_BYTES, SPARE_FREE_PORTS};
+use crate::model::config::{NewImposter, NewStub};
+use crate::model::settings::{ConfigDocument, Part, SourceKind};
+use crate::model::{Problem, Settings, normalize};
+
+/// Normalises and compiles configs as they were written.
+pub struct Validator<'a> {
+    settings: &'a Settings,
+    compiler: &'a Compiler,
+    /// The directory of the config file being read. The operator chose that file, so it may name
+    /// any other; what comes through the API or from a URL may not.
+    directory: Option<&'a Path>,
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(settings: &'a Settings, compiler: &'a Compiler) -> Self {
+        Self { settings, compiler, directory: None }
+    }
+
+    /// One imposter of a config document. A problem names the file and the line.
+    pub fn document_imposter(
+        &self,
+        document: &ConfigDocument,
+        index: usize,
+    ) -> Result<NewImposter, Problem> {
+        let validator = Validator { directory: document.directory.as_deref(), ..*self };
+        let checked = validator.imposter(document.imposters[index].clone()).and_then(|imposter| {
+            if document.kind != SourceKind::Imported {
+                refuse_duplicate_ids(&imposter)?;
+            }
+            Ok(imposter)
+        });
+        checked.map_err(|problem| document.locate(Part::Imposter(index), problem))
+    }
+
+    /// What is probably not meant in a valid imposter, unknown keys aside, as `_rift.warnings` has it.
+    pub fn warnings(&self, imposter: &NewImposter) -> Vec<Value> {
+        let stubs = warnings::parse(imposter.stubs.iter().map(|stub| &*stub.json));
+        warnings::in_stubs(self.settings, &imposter.fields, &stubs)
+    }
+
+    pub(super) fn imposter(&self, written: Value) -> Result<NewImposter, Problem> {
+        check_depth(&written)?;
+        let files = |name: &str| self.read_script(name);
+        let imposter = normalize::imposter(written, self.settings.dialect, &files)?;
+        let stubs = self.compile(&imposter.fields, &imposter.stubs)?;
+        let normalize::Normalized { port, enabled, fields, .. } = imposter;
+        Ok(NewImposter { port, enabled, fields, stubs })
+    }
+
+    /// The body of `PUT /imposters`.
+    pub(super) fn imposters(&self, written: Value) -> Result<Vec<NewImposter>, Problem> {
+        let Value::Array(written) = written else {
+            return Err(Problem::bad_data("'imposters' must be an array"));
+        };
+        let mut ports = HashSet::new();
+        let check = |written| {
+            let imposter = self.imposter(written)?;
+            refuse_duplicate_ids(&imposter)?;
+            match imposter.port.filter(|port| !ports.insert(*port)) {
+                Some(port) => Err(Problem::bad_data(format!(
+                    "two imposters have the port {port}; give each its own"
+                ))),
+                None => Ok(imposter),
+            }
+        };
+        written.into_iter().map(check).collect()
+    }
+
+    /// An array of stubs for the imposter that has these `fields`.
+    pub(super) fn stubs(&self, fields: &Value, written: Value) -> Result<Vec<NewStub>, Problem> {
+        check_depth(&written)?;
+        self.compile(fields, &normalize::stubs(written, fields, &|name| self.read_script(name))?)
+    }
+
+    pub(super) fn stub(&self, fields: &Value, written: Value) -> Result<NewStub, Problem> {
+        Ok(self.stubs(fields, Value::Array(vec![written]))?.remove(0))
+    }
+
+    fn compile(&self, fields: &Value, stubs: &[Value]) -> Result<Vec<NewStub>, Problem> {
+        let texts: Vec<NewStub> = stubs.iter().map(NewStub::new).collect();
+        if self.directory.is_none() && !self.settings.allow_injection {
+            let with_lookups =
+                stubs.iter().zip(&texts).filter(|(_, text)| text.json.contains("\"lookup\""));
+            with_lookups.into_iter().try_for_each(|(stub, _)| self.confine_lookups(stub))?;
+        }
+        self.compiler.validate(fields, stubs, &texts)?;
+        Ok(texts)
+    }
+
+    fn confine_lookups(&self, stub: &Value) -> Result<(), Problem> {
+        let behaviors = items(&stub["responses"]).flat_map(|it| items(&it["behaviors"]));
+        let roots = [Some(Path::new(".")), self.settings.scripts_dir.as_deref()];
+        for lookup in behaviors.flat_map(|behavior| items(&behavior["lookup"])) {
+            let Some(path) = lookup["fromDataSource"]["csv"]["path"].as_str() else { continue };
+            if !roots.into_iter().flatten().any(|root| lies_under(Path::new(path), root)) {
+                let message = format!(
+                    "the lookup file `{path}` is outside the working directory; move it there or \
+                     under --scripts-dir, or start the server with --allowInjection"
+                );
+                return Err(Problem::bad_data(message).with_source(lookup));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_script(&self, name: &str) -> Result<String, Problem> {
+        crate::script::require_injection(self.settings.allow_injection, &name.into())?;
+        let path = match (self.directory, &self.settings.scripts_dir) {
+            (Some(directory), _) => directory.join(name),
+            (None, Some(root)) if lies_under(&root.join(name), root) => root.join(name),
+            (None, _) => {
+                return Err(Problem::bad_data(format!(
+                    "the script file `{name}` must lie under the server's --scripts-dir; put it \
+                     there, or send its text in 'code'"
+                )));
+            }
+        };
+        let unreadable = |why: String| {
+            Problem::bad_data(format!("cannot read the script file {}: {why}", path.display()))
+        };
+        let mut text = String::new();
+        std::fs::File::open(&path)
+            .and_then(|file| file.take(SCRIPT_FILE_BYTES + 1).read_to_string(&mut text))
+            .map_err(|error| unreadable(error.to_string()))?;
+        if text.len() as u64 > SCRIPT_FILE_BYTES {
+            return Err(unreadable(format!("it is over {} MiB", SCRIPT_FILE_BYTES >> 20)));
+        }
+        Ok(text.trim_start_matches('\u{feff}').to_owned())
+    }
+}
+
+impl Context {
+    pub(super) fn validator(&self) -> Validator<'_> {
+        Validator::new(&self.settings, self.shards.compiler())
+    }
+
+    /// A lone node refuses an imposter that it could not listen for. A fleet takes it, since other
+    /// members may.
+    pub(super) fn check_bindable(&self, imposter: &NewImposter) -> Result<(), Problem> {
+        if self.settings.cluster.is_some() {
+            return Ok(());
+        }
+        let view = self.control.view();
+        let is_ours = |port: &u16| {
+            view.config.imposters.contains_key(port)
+                && !view.installed.bind_failures.contains_key(port)
+        };
+        // Where the port is ours or not yet chosen, only the host is left to try.
+        match (imposter.fields["host"].as_str(), imposter.port.filter(|port| !is_ours(port))) {
+            (None, None) => Ok(()),
+            (host, port) => self.shards.check_port(host, port.unwrap_or(0)),
+        }
+    }
+
+    /// Candidates for those of `imposters` that name no port.
+    pub(super) fn free_ports_for(&self, imposters: &[NewImposter]) -> Vec<u16> {
+        match imposters.iter().filter(|imposter| imposter.port.is_none()).count() {
+            0 => Vec::new(),
+            wanted => self.shards.free_ports(wanted + SPARE_FREE_PORTS),
+        }
+    }
+}
+
+/// The elements of an array, or a lone value.
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+}
+
+/// Links are followed as far as `path` exists; the file itself may appear later.
+fn lies_under(path: &Path, root: &Path) -> bool {
+    let resolved = || -> Option<PathBuf> {
+        let path = std::path::absolute(path).ok()?;
+        let existing = path.ancestors().find(|part| part.symlink_metadata().is_ok())?;
+        let rest = path.strip_prefix(existing).ok()?;
+        let descends = rest.components().all(|step| matches!(step, Component::Normal(_)));
+        existing.canonicalize().ok().filter(|_| descends)
+    };
+    resolved().zip(root.canonicalize().ok()).is_some_and(|(path, root)| path.starts_with(root))
+}
+
+fn check_depth(value: &Value) -> Result<(), Problem> {
+    fn fits(value: &Value, levels: usize) -> bool {
+        let inner_fits = |inner| levels > 0 && fits(inner, levels - 1);
+        match value {
+            Value::Array(items) => items.iter().all(inner_fits),
+            Value::Object(members) => members.values().all(inner_fits),
+            _ => true,
+        }
+    }
+    if fits(value, MAX_CONFIG_DEPTH) { Ok(()) } else { Err(too_deep()) }
+}
+
+/// A bulk write pairs old and new stubs by id, which two stubs with one id make ambiguous.
+fn refuse_duplicate_ids(imposter: &NewImposter) -> Result<(), Problem> {
+    let mut seen = HashSet::new();
+    for (index, stub) in imposter.stubs.iter().enumerate() {
+        if let Some(id) = stub.id.as_deref().filter(|id| !seen.insert(*id)) {
+            let message = format!("an earlier stub has the id `{id}`; give each stub its own");
+            return Err(Problem::bad_data(message).within(format_args!("stubs[{index}].id")));
+        }
+    }
+    Ok(())
+}
