@@ -135,3 +135,6 @@ pub const MAX_TRACKED_TIME: Duration = Duration::from_secs(3_600);
 
 /// A shard's stack, which selectors descend on. Only the pages in use take memory.
 pub const SHARD_STACK_BYTES: usize = 16 << 20;
+
+/// Threads for the control thread's blocking work, started as needed; further work waits.
+pub const BLOCKING_THREADS: usize = 64;
