@@ -1,0 +1,78 @@
+//! The library, as a Rust test would use it. One test, because it counts the process's threads.
+
+use std::sync::{Arc, Mutex};
+
+use fissure::{Node, RouteObserver, bind_front_door, bind_front_door_with_observer};
+use serde_json::json;
+
+#[derive(Default)]
+struct Seen(Mutex<Vec<String>>);
+
+impl RouteObserver for Seen {
+    fn note_dispatch(&self, route_id: &str) {
+        self.0.lock().unwrap().push(route_id.into());
+    }
+}
+
+fn status_of(url: String) -> u16 {
+    let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build();
+    config.new_agent().get(url).call().unwrap().status().as_u16()
+}
+
+fn serve_route_and_verify() {
+    let node =
+        Node::local_with(|settings| (settings.shards, settings.allow_injection) = (Some(2), true))
+            .unwrap();
+    let stubs = json!([{"responses": [{"inject": "config => ({statusCode: 200 + (config.state.n = 1)})"}]}]);
+    let port = node
+        .add_imposter(&json!({"protocol": "http", "recordRequests": true, "stubs": stubs}))
+        .unwrap();
+    node.set_routes(&json!([
+        {"id": "live", "match": {"path_prefix": "/live"}, "target": {"port": port}},
+        {"id": "gone", "match": {"path_prefix": "/gone"}, "target": {"port": 1}},
+    ]))
+    .unwrap();
+
+    let seen = Arc::new(Seen::default());
+    let any_port = "127.0.0.1:0".parse().unwrap();
+    let watched = bind_front_door_with_observer(&node, any_port, seen.clone()).unwrap();
+    let statuses = ["/live/1", "/gone", "/elsewhere", &format!("/__rift/{port}/")]
+        .map(|path| status_of(format!("http://{}{path}", watched.local_addr())));
+    assert_eq!(statuses, [201, 404, 404, 201]);
+
+    let unwatched = bind_front_door(&node, any_port).unwrap();
+    let address = unwatched.local_addr();
+    assert_eq!(status_of(format!("http://{address}/live/2")), 201);
+    drop(unwatched);
+    assert!(std::net::TcpStream::connect(address).is_err());
+
+    assert_eq!(*seen.0.lock().unwrap(), ["live", "gone"]);
+    assert_eq!(node.count_requests(port, &json!([{"startsWith": {"path": "/live"}}])).unwrap(), 2);
+    let refused = node
+        .set_routes(&json!([{"id": "bad", "match": {"path_prefix": "x"}, "target": {"port": 1}}]));
+    assert!(refused.unwrap_err().message.contains("route `bad`"));
+}
+
+#[test]
+fn a_node_works_from_plain_and_async_code_and_leaves_nothing_behind() {
+    let held = || {
+        ["task", "fd"].map(|kind| std::fs::read_dir(format!("/proc/self/{kind}")).unwrap().count())
+    };
+    let inside_tokio = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        runtime.block_on(async { serve_route_and_verify() });
+    };
+    let threads = held()[0];
+    // glommio and tokio each open a few descriptors once for the whole process.
+    serve_route_and_verify();
+    let before = [threads, held()[1]];
+    serve_route_and_verify();
+    inside_tokio();
+
+    // The kernel lists a thread for a moment after it has been joined.
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(30);
+    while held() != before && std::time::Instant::now() < deadline {
+        std::thread::yield_now();
+    }
+    assert_eq!(held(), before);
+}
