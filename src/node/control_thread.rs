@@ -134,7 +134,7 @@ async fn start(
         settings: settings.clone(),
         control: control.clone(),
         flows: flows.clone(),
-        scripts: ScriptHomes::new(shards.count(), control),
+        scripts: ScriptHomes,
         tables: Tables::default(),
         default_identity: shards.default_identity().clone(),
         control_runtime: Handle::current(),
