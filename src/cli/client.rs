@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 
+use crate::codec::tls;
 use crate::limits;
 use crate::model::{Problem, ProblemKind, Settings};
 
@@ -52,7 +53,7 @@ impl Trust {
             _ => None,
         });
         TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(tls::provider())
             .root_certs(RootCerts::Specific(Arc::new(system.chain(extra).collect())))
             .disable_verification(self.skip_verify)
             .build()
