@@ -1,0 +1,53 @@
+use std::fs;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{answer, folder, run, saying};
+use crate::support::{Server, free_port};
+
+#[test]
+fn what_mountebank_and_rift_wrote_is_imported_once_and_left_untouched() {
+    let (mountebank, rift) = (free_port(), free_port());
+    let files = [
+        (format!("d/{rift}.json"), saying(rift, "from rift")),
+        (
+            format!("d/{mountebank}/imposter.json"),
+            json!({"port": mountebank, "protocol": "http", "stubs": [{"meta": {"dir": "stubs/s"}}]}),
+        ),
+        (
+            format!("d/{mountebank}/stubs/s/meta.json"),
+            json!({"responseFiles": ["responses/z.json", "responses/a.json"], "orderWithRepeats": [0, 0, 1], "nextIndex": 0}),
+        ),
+        (format!("d/{mountebank}/stubs/s/responses/z.json"), json!({"is": {"body": "1"}, "repeat": 2})),
+        (format!("d/{mountebank}/stubs/s/responses/a.json"), json!({"is": {"body": "2"}})),
+        ("d/notes.json".to_owned(), json!("not an imposter")),
+    ]
+    .map(|(name, value)| (name, value.to_string()));
+    let files = files.each_ref().map(|(name, text)| (name.as_str(), text.as_str()));
+    let mut server = Server::with_files(&["--datadir", "d"], &files);
+    assert_eq!(
+        [mountebank, mountebank, mountebank, rift].map(answer),
+        ["1", "1", "2", "from rift"]
+    );
+
+    server.delete(&format!("/imposters/{rift}")).expect(200);
+    server.restart(Signal::TERM);
+    let listed = server.get("/imposters").json();
+    assert_eq!(listed["imposters"].as_array().unwrap().len(), 1);
+    assert_eq!(listed["imposters"][0]["port"], mountebank);
+    for (name, text) in files {
+        assert_eq!(fs::read_to_string(server.dir.path().join(name)).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_damaged_file_stops_the_import_until_it_is_mended() {
+    let port = free_port();
+    let name = format!("{port}.json");
+    let dir = folder(&[(&name, "{\"port\":")]);
+    run(dir.path(), "--port 0 --datadir .").refusal(&[&name, "invalid JSON"]);
+    fs::write(dir.path().join(name), saying(port, "mended").to_string()).unwrap();
+    let _server = Server::start(&["--datadir", dir.path().to_str().unwrap()]);
+    assert_eq!(answer(port), "mended");
+}
