@@ -11,7 +11,7 @@ pub const MAX_REPEAT: u64 = 1 << 40;
 /// Node's longest timer, which configs use to mean "never answer".
 pub const MAX_WAIT: Duration = Duration::from_millis(i32::MAX as u64);
 
-/// A generated body is held in memory once per node.
+/// The generated bodies of one stub, which are held in memory once per node.
 pub const MAX_GENERATED_BYTES: u64 = 256 << 20;
 
 /// A body after its tokens are filled. A template can echo a large request many times over.

@@ -169,8 +169,8 @@ impl<'a, 'r> Run<'a, 'r> {
             if !performer.shelf.borrow_mut().is_current(source) {
                 let fetch =
                     performer.tables.fetch(source, &services.settings, &services.control_runtime);
-                let shelved = fetch.await.map_err(|problem| placed(problem, self.call))?;
-                performer.shelf.borrow_mut().put(shelved);
+                let shelved = fetch.await?;
+                performer.shelf.borrow_mut().put(shelved).map_err(|it| placed(it, self.call))?;
             }
         }
         Ok(())

@@ -70,10 +70,10 @@ impl Reading {
             tracing::error!("{message}");
             Problem::new(ProblemKind::BehaviorError, message)
         });
+        let is_file = source.path.is_file();
         // An error such as a lack of descriptors can pass while the file stays the same.
-        let is_settled =
-            is_settled && !matches!(&table, Err(_) if fs::File::open(&source.path).is_err());
-        Self { table, stamp, is_settled, started }
+        let may_pass = table.is_err() && is_file && fs::File::open(&source.path).is_err();
+        Self { table, stamp, is_settled: is_settled && !may_pass, started }
     }
 }
 
@@ -157,7 +157,6 @@ impl Tables {
                 runtime.spawn_blocking(read).await.map_err(super::interrupted)?
             }
         };
-        reading.table.as_ref().map_err(Problem::clone)?;
         Ok(Shelved { source: Arc::downgrade(source), _file: file, reading, checked: asked })
     }
 }
@@ -181,7 +180,9 @@ impl Shelf {
     pub(super) fn is_current(&mut self, source: &Arc<TableSource>) -> bool {
         let Some(shelved) = self.0.get_mut(&Arc::as_ptr(source)) else { return false };
         let now = Instant::now();
-        if now - shelved.checked < TABLE_CHECK_INTERVAL {
+        if shelved.reading.table.is_err() {
+            return false;
+        } else if now - shelved.checked < TABLE_CHECK_INTERVAL {
             return true;
         }
         let is_current = shelved.reading.is_current(source);
@@ -191,8 +192,11 @@ impl Shelf {
         is_current
     }
 
-    pub(super) fn put(&mut self, shelved: Shelved) {
+    /// A file that cannot be used is kept too, so that it is not read again for each request.
+    pub(super) fn put(&mut self, shelved: Shelved) -> Result<(), Problem> {
+        let outcome = shelved.reading.table.as_ref().map(drop).map_err(Problem::clone);
         self.0.insert(shelved.source.as_ptr(), shelved);
+        outcome
     }
 
     pub(super) fn forget_unused(&mut self) {

@@ -1,7 +1,9 @@
 //! From a response as it is stored to a [`Response`], refusing what Mountebank refuses in its words.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use rand::SeedableRng;
 use serde_json::{Value, json};
 
@@ -24,7 +26,7 @@ use super::text::Text;
 use super::tokens::Vocabulary;
 use super::written::{Warnings, Written};
 use crate::model::json::truthy;
-use crate::model::{Problem, Settings};
+use crate::model::{Problem, Reply, Settings};
 use crate::script::{Hook, Script, require_injection};
 
 /// What a response takes from the stub and the imposter around it.
@@ -32,6 +34,8 @@ pub(super) struct Surroundings<'a> {
     pub stub: &'a Value,
     pub rules: &'a ResponseRules,
     pub route: Option<Arc<RoutePattern>>,
+    /// The bytes that the stub may still generate.
+    pub allowance: Cell<u64>,
 }
 
 const RIFT_KEYS: [&str; 6] = ["fault", "templated", "stateOps", "conditional", "script", "dataset"];
@@ -49,7 +53,7 @@ impl Response {
         let mut compiled = Self::blank(&around.rules.rules);
         compiled.route = around.route.clone();
         compiled.stages = compile_stages(response, around.stub, around.rules)?;
-        compiled.add_delivery(&written, kind)?;
+        compiled.add_delivery(&written, kind, &around.allowance)?;
 
         if !matches!(kind, "is" | "script") && rift.is_some() {
             warnings.push(format!("_rift has no effect on a response of the type {kind}"));
@@ -107,7 +111,7 @@ impl Response {
     fn blank(rules: &Arc<Rules>) -> Self {
         Self {
             rules: rules.clone(),
-            source: Source::Is(Is(Shape::Fixed(crate::model::Reply::Data(Default::default())))),
+            source: Source::Is(Is(Shape::Fixed(Reply::Data(Bytes::new())))),
             stages: Vec::new(),
             faults: None,
             delivery: Delivery::default(),
@@ -119,7 +123,12 @@ impl Response {
         }
     }
 
-    fn add_delivery(&mut self, response: &Written<'_>, kind: &str) -> Result<(), Problem> {
+    fn add_delivery(
+        &mut self,
+        response: &Written<'_>,
+        kind: &str,
+        allowance: &Cell<u64>,
+    ) -> Result<(), Problem> {
         if let Some(stream) = response.get("stream") {
             stream.require_http(self.rules.protocol)?;
             if matches!(kind, "fault" | "script") {
@@ -132,7 +141,7 @@ impl Response {
             if kind != "is" || truthy(&response.value["is"], key).is_some() {
                 return Err(written.refuse(format!("generate needs an is response with no {key}")));
             }
-            self.delivery.generated = Some(generate(written)?);
+            self.delivery.generated = Some(generate(written, allowance)?);
         }
         Ok(())
     }

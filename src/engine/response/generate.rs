@@ -1,5 +1,7 @@
 //! Bodies of a given size: a response's `generate`.
 
+use std::cell::Cell;
+
 use bytes::Bytes;
 use rand::{Rng, SeedableRng};
 
@@ -12,14 +14,15 @@ const FILLER: &[u8] = b"the quick brown fox jumps over the lazy dog ";
 const JSON_START: &[u8] = b"{\"data\":\"";
 const JSON_END: &[u8] = b"\"}";
 
-/// The same bytes on every node and in every run.
-pub(super) fn generate(written: Written<'_>) -> Result<Bytes, Problem> {
+/// The same bytes on every node and in every run. They are taken out of the stub's `allowance`.
+pub(super) fn generate(written: Written<'_>, allowance: &Cell<u64>) -> Result<Bytes, Problem> {
     written.refuse_unknown(&["size", "kind"])?;
     let written_size = written.require("size")?;
-    let size = match written_size.size()? {
-        size @ ..=MAX_GENERATED_BYTES => size as usize,
-        _ => return Err(written_size.must_be(&format!("at most {MAX_GENERATED_BYTES} bytes"))),
-    };
+    let size = written_size.size()?;
+    allowance.set(allowance.get().checked_sub(size).ok_or_else(|| {
+        written_size.refuse(format!("one stub may generate {MAX_GENERATED_BYTES} bytes at most"))
+    })?);
+    let size = size as usize;
     let text = || {
         let mut text = FILLER.repeat(size.div_ceil(FILLER.len()));
         text.truncate(size);

@@ -22,6 +22,8 @@ mod selector;
 mod state_ops;
 mod stream;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tokens;
 mod wait;
@@ -45,6 +47,7 @@ pub use self::table::{Table, TableFault, TableSource};
 pub use self::tokens::holds_tokens;
 pub use self::wait::milliseconds;
 use self::written::Written;
+use crate::limits::MAX_GENERATED_BYTES;
 use crate::model::Problem;
 
 /// The source of every random choice on one connection. Seed it with [`rand::SeedableRng`]; a seed
@@ -66,7 +69,7 @@ impl Responses {
         })?;
         let route = Written::root(stub).get("routePattern").map(|pattern| pattern.text());
         let route = route.transpose()?.map(|pattern| Arc::new(RoutePattern::new(pattern)));
-        let around = Surroundings { stub, rules, route };
+        let around = Surroundings { stub, rules, route, allowance: MAX_GENERATED_BYTES.into() };
         let (mut responses, mut warnings) = (Vec::with_capacity(written.len()), Vec::new());
         for (index, response) in written.iter().enumerate() {
             let mut noted = Vec::new();
