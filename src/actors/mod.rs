@@ -2,6 +2,7 @@
 
 pub mod control;
 pub mod flows;
+pub mod journal_saver;
 pub mod perform;
 pub mod proxy;
 pub mod scripts;

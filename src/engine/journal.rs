@@ -1,127 +1,23 @@
-//! Recorded requests, kept as the bytes that arrived and rendered only when read.
+//! An imposter's recorded requests, in order across shards and bounded in bytes.
 
-use std::borrow::Cow;
+mod segment;
+
 use std::collections::VecDeque;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
-use serde_json::{Map, Value};
 
+use self::segment::Slot;
+pub use self::segment::{Entry, Outcome, Segment, timestamp};
 use crate::limits::JOURNAL_SEGMENT_BYTES;
-use crate::model::{HttpRequest, Request};
+use crate::model::Request;
 
 /// What the shards of a node share of one imposter's journal.
 #[derive(Debug, Default)]
 pub struct JournalTotals {
     last_index: CachePadded<AtomicU64>,
     bytes: AtomicUsize,
-}
-
-/// How a request ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Outcome {
-    /// Absent until it is answered, and for anything but an HTTP response.
-    pub status: Option<u16>,
-    pub latency_micros: u32,
-    /// The position of the stub that matched.
-    pub stub: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Slot {
-    index: u64,
-    unix_micros: u64,
-    /// Absent for tcp and smtp, whose fields lie in the body as JSON.
-    peer: Option<SocketAddr>,
-    outcome: Outcome,
-    body_omitted: bool,
-    /// Where the method, target, headers and body start in the segment, and where the body ends.
-    bounds: [u32; 5],
-}
-
-#[derive(Clone, Debug, Default)]
-struct Segment {
-    slots: Vec<Slot>,
-    bytes: Vec<u8>,
-}
-
-impl Segment {
-    fn size(&self) -> usize {
-        self.bytes.len() + self.slots.len() * size_of::<Slot>()
-    }
-
-    fn push(&mut self, mut slot: Slot, parts: [&[u8]; 4]) {
-        slot.bounds[0] = self.bytes.len() as u32;
-        for (part, end) in parts.iter().zip(&mut slot.bounds[1..]) {
-            self.bytes.extend_from_slice(part);
-            *end = self.bytes.len() as u32;
-        }
-        self.slots.push(slot);
-    }
-
-    fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.slots.iter().map(|slot| Entry { slot, bytes: &self.bytes })
-    }
-}
-
-/// One recorded request.
-#[derive(Clone, Copy)]
-pub struct Entry<'a> {
-    slot: &'a Slot,
-    bytes: &'a [u8],
-}
-
-impl<'a> Entry<'a> {
-    /// Numbered from 1 per imposter and node, in arrival order across shards.
-    pub fn index(&self) -> u64 {
-        self.slot.index
-    }
-
-    pub fn unix_micros(&self) -> u64 {
-        self.slot.unix_micros
-    }
-
-    pub fn outcome(&self) -> Outcome {
-        self.slot.outcome
-    }
-
-    fn parts(&self) -> [&'a [u8]; 4] {
-        let bounds = self.slot.bounds;
-        [0, 1, 2, 3].map(|part| &self.bytes[bounds[part] as usize..bounds[part + 1] as usize])
-    }
-
-    pub fn request(&self) -> Request<'a> {
-        let [method, target, headers, body] = self.parts();
-        let Some(peer) = self.slot.peer else {
-            return Request::Fields(Cow::Owned(serde_json::from_slice(body).unwrap_or_default()));
-        };
-        Request::Http(HttpRequest {
-            method: String::from_utf8_lossy(method),
-            target: String::from_utf8_lossy(target),
-            header_block: headers.into(),
-            body: body.into(),
-            compressed_body: None,
-            peer,
-        })
-    }
-
-    /// Mountebank's recorded request.
-    pub fn to_json(&self) -> Map<String, Value> {
-        let mut fields = self.request().to_json();
-        if self.slot.body_omitted {
-            fields.insert("_bodyOmitted".into(), true.into());
-        }
-        fields.insert("timestamp".into(), timestamp(self.slot.unix_micros).into());
-        fields
-    }
-}
-
-/// ISO 8601 in UTC, to the millisecond.
-pub fn timestamp(unix_micros: u64) -> String {
-    let time = chrono::DateTime::from_timestamp_micros(unix_micros as i64).unwrap_or_default();
-    time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
 }
 
 /// One shard's part of an imposter's journal.
@@ -137,10 +33,22 @@ pub struct Journal {
     sealed_bytes: usize,
     open: Segment,
     evicted: Evicted,
+    removals: u64,
 }
 
 /// What the size bound has dropped since the journal was last cleared.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    serde::Serialize,
+    serde::Deserialize,
+    rkyv::Archive,
+    rkyv::Serialize,
+    rkyv::Deserialize,
+)]
 pub struct Evicted {
     pub entries: u64,
     /// The index and time of the newest entry dropped.
@@ -158,6 +66,7 @@ impl Journal {
             sealed_bytes: 0,
             open: Segment::default(),
             evicted: Evicted::default(),
+            removals: 0,
         }
     }
 
@@ -190,8 +99,7 @@ impl Journal {
             body_omitted,
             bounds: [0; 5],
         };
-        self.open.push(slot, parts);
-        Entry { slot: &self.open.slots[self.open.slots.len() - 1], bytes: &self.open.bytes }
+        self.open.push(slot, parts)
     }
 
     /// Closes the open segment and makes room for `incoming` bytes more.
@@ -250,6 +158,7 @@ impl Journal {
         while self.pop_sealed().is_some() {}
         self.open = Segment::default();
         self.evicted = Evicted::default();
+        self.removals += 1;
     }
 
     /// Removes the entries that `unwanted` accepts.
@@ -257,14 +166,24 @@ impl Journal {
         self.seal(0);
         for _ in 0..self.sealed.len() {
             let Some(segment) = self.pop_sealed() else { break };
-            let mut kept = Segment::default();
-            for entry in segment.entries().filter(|entry| !unwanted(entry)) {
-                kept.push(*entry.slot, entry.parts());
-            }
-            if !kept.slots.is_empty() {
-                self.push_sealed(kept);
-            }
+            let kept = Segment::pack(segment.entries().filter(|entry| !unwanted(entry)));
+            kept.into_iter().for_each(|kept| self.push_sealed(kept));
         }
+        self.removals += 1;
+    }
+
+    /// Takes back what was stored before a restart. It must come before any new entry.
+    pub fn restore(&mut self, segments: Vec<Segment>, evicted: Evicted) {
+        self.evicted = evicted;
+        for segment in segments {
+            self.totals.last_index.fetch_max(segment.last_index(), Relaxed);
+            self.push_sealed(segment);
+        }
+    }
+
+    /// Changes whenever the journal does, on any shard for an entry and on this one for a removal.
+    pub fn version(&self) -> (u64, u64) {
+        (self.totals.last_index.load(Relaxed), self.removals)
     }
 
     /// Shares the sealed segments, so that it costs a shard little however full the journal is.
@@ -310,8 +229,14 @@ impl JournalSnapshot {
 
     /// The entries, oldest first.
     pub fn entries(&self) -> Vec<Entry<'_>> {
-        let all = self.segments.iter().flat_map(|segment| segment.entries());
-        let mut entries: Vec<_> = all.filter(|entry| entry.index() <= self.last_index).collect();
+        self.entries_after(0)
+    }
+
+    pub fn entries_after(&self, index: u64) -> Vec<Entry<'_>> {
+        let newer = self.segments.iter().filter(|segment| segment.last_index() > index);
+        let wanted = |entry: &Entry<'_>| index < entry.index() && entry.index() <= self.last_index;
+        let mut entries: Vec<_> =
+            newer.flat_map(|segment| segment.entries()).filter(wanted).collect();
         entries.sort_by_key(Entry::index);
         entries
     }
@@ -320,6 +245,7 @@ impl JournalSnapshot {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::HttpRequest;
 
     fn record(journal: &mut Journal, target: String) -> u64 {
         journal.record(&Request::Http(HttpRequest::new("GET", target)), 0).index()

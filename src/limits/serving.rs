@@ -138,3 +138,10 @@ pub const SHARD_STACK_BYTES: usize = 16 << 20;
 
 /// Threads for the control thread's blocking work, started as needed; further work waits.
 pub const BLOCKING_THREADS: usize = 64;
+
+/// How often a lone node with `--datadir` stores new recorded requests, and so the most that a
+/// crash loses. A clean stop loses none.
+pub const JOURNAL_SAVE_INTERVAL: Duration = Duration::from_millis(500);
+
+/// The store of recorded requests is written as it grows and read once, so it needs little cache.
+pub const JOURNAL_STORE_CACHE_BYTES: usize = 4 << 20;

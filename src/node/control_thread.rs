@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use super::{StartOptions, admin_calls, internal};
 use crate::actors::control::Control;
 use crate::actors::flows::Flows;
+use crate::actors::journal_saver::{JournalSaver, Saving};
 use crate::actors::perform::Tables;
 use crate::actors::scripts::ScriptHomes;
 use crate::actors::shard::{AdminCall, Bound, Role, Services, Shards};
@@ -30,6 +31,7 @@ pub(super) struct Running {
 struct Started {
     control: Option<Control>,
     flows: Option<Flows>,
+    journals: Option<Saving>,
 }
 
 pub(super) fn run(
@@ -64,6 +66,9 @@ pub(super) fn run(
             let _ = stop.await;
             control.leave().await;
             shards.drain().await;
+        }
+        if let Some(saving) = started.journals {
+            saving.finish().await;
         }
         // Flow state is saved after the last request that could change it.
         let stopping = shards.clone();
@@ -139,7 +144,9 @@ async fn start(
         default_identity: shards.default_identity().clone(),
         control_runtime: Handle::current(),
     };
-    shards.begin(services).await;
+    let (saver, journals) = JournalSaver::open(settings)?;
+    shards.begin(services, journals).await;
+    started.journals = saver.map(|saver| saver.start(shards.clone()));
     crate::admin::fleet::serve_probes(control)?;
     control.join().await?;
     admin.load_at_start().await?;

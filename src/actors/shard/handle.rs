@@ -26,6 +26,7 @@ use crate::net::connection::Speaks;
 use crate::net::tls::DefaultIdentity;
 use crate::net::{listener, runtime};
 use crate::script::Script;
+use crate::storage::journal::StoredJournal;
 
 #[derive(Clone)]
 pub struct Shards(pub(super) Arc<Inner>);
@@ -63,14 +64,15 @@ impl Shards {
     }
 
     /// Hands the shards the rest of the node, and with it whatever was installed before.
-    pub async fn begin(&self, services: Services) {
+    /// `journals` are the recorded requests stored before a restart.
+    pub async fn begin(&self, services: Services, journals: Vec<StoredJournal>) {
         let body_bytes = Arc::new(AtomicUsize::new(0));
         for starter in std::mem::take(&mut *self.0.starters.lock()) {
             // A shard that is gone has logged why, and the first command to it fails.
             let _ = starter
                 .try_send(Start { services: services.clone(), body_bytes: body_bytes.clone() });
         }
-        self.0.installer.lock().await.begin(self).await;
+        self.0.installer.lock().await.begin(self, journals).await;
     }
 
     /// Stops accepting and lets the requests in flight finish.

@@ -23,6 +23,7 @@ use crate::model::settings::PemIdentity;
 use crate::model::{Problem, Protocol};
 use crate::net::connection::Speaks;
 use crate::net::tls::server_config;
+use crate::storage::journal::StoredJournal;
 
 /// What this node serves.
 #[derive(Default)]
@@ -110,8 +111,20 @@ impl Shards {
 }
 
 impl Installer {
-    pub async fn begin(&mut self, shards: &Shards) {
+    pub async fn begin(&mut self, shards: &Shards, mut journals: Vec<StoredJournal>) {
         self.begun = true;
+        // No port opens until the journals are back, so that new entries are numbered after theirs.
+        let openings = std::mem::take(&mut self.openings);
+        self.swap(shards).await;
+        let restore = |_| {
+            let journals = std::mem::take(&mut journals);
+            move |shard: Rc<Shard>| {
+                journals.into_iter().for_each(|stored| shard.restore(stored));
+                std::future::ready(()).boxed_local()
+            }
+        };
+        shards.on_each(restore).await;
+        self.openings = openings;
         self.swap(shards).await;
     }
 
@@ -261,6 +274,12 @@ fn listens_alike(before: &Arc<Value>, after: &Arc<Value>) -> bool {
 }
 
 impl Shard {
+    fn restore(&self, StoredJournal { key: (port, created), segments, evicted }: StoredJournal) {
+        if let Some(served) = self.served(port).filter(|served| served.config.created == created) {
+            served.ledger.borrow_mut().journal.restore(segments, evicted);
+        }
+    }
+
     fn swap(&self, swap: &Swap) {
         let mut imposters = self.imposters.borrow_mut();
         swap.removed.iter().for_each(|port| drop(imposters.remove(port)));

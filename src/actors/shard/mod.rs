@@ -84,8 +84,6 @@ pub struct Tally {
     pub accept_errors: u64,
     /// Front-door requests that no route claimed.
     pub unrouted: u64,
-    /// Requests matched again after waiting for the log to be applied.
-    pub retried_misses: u64,
 }
 
 /// Work for a shard's own loop. Each runs to its end before the next starts; a sender that finds

@@ -85,7 +85,6 @@ pub(super) fn resume(
 
 /// Waits for this node to apply what it knows is committed, and names the result for [`PULL_ON_MISS`].
 pub(super) async fn catch_up(shard: &Shard) -> &'static str {
-    shard.tally.borrow_mut().retried_misses += 1;
     if shard.services.control.catch_up().await { "rescued-wait" } else { "retry-after-timeout" }
 }
 

@@ -88,3 +88,29 @@ fn a_request_in_flight_is_answered_before_the_server_exits() {
     assert_eq!(client.join().unwrap().text(), "late");
     assert!(server.wait_for_exit().success());
 }
+
+#[test]
+fn a_datadir_keeps_recorded_requests_until_they_are_cleared() {
+    let mut server = Server::start(&["--datadir", "data"]);
+    let port = server.imposter(json!({"recordRequests": true}));
+    let paths = |server: &Server| -> Vec<String> {
+        let requests = server.get(&format!("/imposters/{port}")).json()["requests"].take();
+        requests
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|request| request["path"].as_str().unwrap().into())
+            .collect()
+    };
+    for path in ["/a", "/b"] {
+        Request::get(path).send(port);
+        server.restart(Signal::TERM);
+    }
+    Request::get("/c").send(port);
+    assert_eq!(paths(&server), ["/a", "/b", "/c"]);
+
+    server.delete(&format!("/imposters/{port}/savedRequests")).expect(200);
+    Request::get("/d").send(port);
+    server.restart(Signal::TERM);
+    assert_eq!(paths(&server), ["/d"]);
+}

@@ -1,0 +1,141 @@
+//! Stores a lone node's recorded requests under `--datadir`, shortly behind the shards.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+use super::shard::{Shard, Shards};
+use crate::engine::journal::{JournalSnapshot, Segment};
+use crate::limits::JOURNAL_SAVE_INTERVAL;
+use crate::model::cluster_settings::state_dir;
+use crate::model::{Problem, ProblemKind, Settings};
+use crate::storage::journal::{FILE_NAME, JournalChange, JournalKey, JournalStore, StoredJournal};
+
+/// The last index given out, and how often entries have been removed on purpose.
+type Version = (u64, u64);
+
+pub struct JournalSaver {
+    path: PathBuf,
+    /// Made when there is first something to store, and again after a failure.
+    store: Option<JournalStore>,
+    saved: BTreeMap<JournalKey, Version>,
+}
+
+/// A saver at work.
+pub struct Saving {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+impl Saving {
+    /// Stores what is left.
+    pub async fn finish(self) {
+        drop(self.stop);
+        let _ = self.task.await;
+    }
+}
+
+fn failure(path: &Path, error: &redb::Error) -> String {
+    format!("cannot use the recorded requests in {}: {error}", path.display())
+}
+
+impl JournalSaver {
+    /// No saver is needed in a fleet or without `--datadir`.
+    pub fn open(settings: &Settings) -> Result<(Option<Self>, Vec<StoredJournal>), Problem> {
+        let Some(folder) = state_dir(settings).filter(|_| settings.cluster.is_none()) else {
+            return Ok((None, Vec::new()));
+        };
+        let path = folder.join(FILE_NAME);
+        let opened =
+            path.exists().then(|| JournalStore::open(&path)).transpose().map_err(|error| {
+                let remedy = "move that file away to start without them";
+                Problem::new(ProblemKind::Internal, format!("{}; {remedy}", failure(&path, &error)))
+            })?;
+        let (store, journals) =
+            opened.map_or((None, Vec::new()), |(store, journals)| (Some(store), journals));
+        let version =
+            |stored: &StoredJournal| (stored.segments.last().map_or(0, Segment::last_index), 0);
+        let saved = journals.iter().map(|stored| (stored.key, version(stored))).collect();
+        Ok((Some(Self { path, store, saved }), journals))
+    }
+
+    pub fn start(mut self, shards: Shards) -> Saving {
+        let (stop, mut stopped) = oneshot::channel();
+        let task = tokio::spawn(async move {
+            let mut is_last = false;
+            while !is_last {
+                is_last = tokio::time::timeout(JOURNAL_SAVE_INTERVAL, &mut stopped).await.is_ok();
+                self = self.save_changes(&shards).await;
+            }
+        });
+        Saving { stop, task }
+    }
+
+    async fn save_changes(mut self, shards: &Shards) -> Self {
+        let mut current: BTreeMap<JournalKey, Version> = BTreeMap::new();
+        for (key, (last_index, removals)) in shards.inspect(versions).await.into_iter().flatten() {
+            let version = current.entry(key).or_default();
+            *version = (version.0.max(last_index), version.1 + removals);
+        }
+        let mut changed = Vec::new();
+        for (&key, &version) in &current {
+            if self.saved.get(&key).copied().unwrap_or_default() != version {
+                changed.push((key, version.1, shards.journal(key.0).await));
+            }
+        }
+        let deleted: Vec<_> =
+            self.saved.keys().copied().filter(|key| !current.contains_key(key)).collect();
+        if changed.is_empty() && deleted.is_empty() {
+            return self;
+        }
+        let save = move || {
+            if let Err(error) = self.write(&changed, &deleted) {
+                tracing::error!("{}", failure(&self.path, &error));
+            }
+            self
+        };
+        tokio::task::spawn_blocking(save).await.expect("saving does not panic")
+    }
+
+    fn write(
+        &mut self,
+        changed: &[(JournalKey, u64, JournalSnapshot)],
+        deleted: &[JournalKey],
+    ) -> Result<(), redb::Error> {
+        let change = |(key, removals, snapshot): &(JournalKey, u64, JournalSnapshot)| {
+            let appended_to = self.saved.get(key).filter(|saved| saved.1 == *removals);
+            let (after, drop_through) =
+                appended_to.map_or((0, u64::MAX), |saved| (saved.0, snapshot.evicted.last_index));
+            let segments = Segment::pack(snapshot.entries_after(after));
+            JournalChange {
+                added: StoredJournal { key: *key, segments, evicted: snapshot.evicted },
+                drop_through,
+            }
+        };
+        let changes: Vec<_> = changed.iter().map(change).collect();
+        let store = self
+            .store
+            .take()
+            .map_or_else(|| JournalStore::open(&self.path).map(|(store, _)| store), Ok)?;
+        store.save(&changes, deleted)?;
+        self.store = Some(store);
+        self.saved.retain(|key, _| !deleted.contains(key));
+        self.saved.extend(
+            changed
+                .iter()
+                .map(|(key, removals, snapshot)| (*key, (snapshot.last_index, *removals))),
+        );
+        Ok(())
+    }
+}
+
+fn versions(shard: &Shard) -> Vec<(JournalKey, Version)> {
+    let recording = shard.all_served().into_iter().filter(|served| served.records);
+    recording
+        .map(|served| {
+            ((served.config.port, served.config.created), served.ledger.borrow().journal.version())
+        })
+        .collect()
+}
