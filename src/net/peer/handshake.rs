@@ -1,12 +1,13 @@
 //! The greeting that opens a connection: protocol version, proof of the secret, and node ids.
 
 use std::io;
+use std::net::{IpAddr, SocketAddr};
 
 use ring::hmac;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
 
@@ -40,6 +41,8 @@ enum Verdict {
 pub(super) struct Credentials {
     pub node: NodeId,
     pub version: u32,
+    /// The address that this node listens on, if it does.
+    pub home: Option<IpAddr>,
     key: hmac::Key,
     connector: TlsConnector,
 }
@@ -47,7 +50,7 @@ pub(super) struct Credentials {
 impl Credentials {
     pub fn new(node: NodeId, secret: Option<&str>) -> io::Result<Self> {
         let key = hmac::Key::new(hmac::HMAC_SHA256, secret.unwrap_or_default().as_bytes());
-        Ok(Self { node, version: PROTOCOL_VERSION, key, connector: tls::connector()? })
+        Ok(Self { node, version: PROTOCOL_VERSION, home: None, key, connector: tls::connector()? })
     }
 
     fn prove(&self, session: &[u8]) -> Vec<u8> {
@@ -59,7 +62,7 @@ impl Credentials {
         address: &str,
         expected: Option<NodeId>,
     ) -> Result<client::TlsStream<TcpStream>, PeerError> {
-        let socket = connect(address).await.map_err(|error| {
+        let socket = connect(address, self.home).await.map_err(|error| {
             PeerError::Unreachable(format!("cannot connect to {address}: {error}").into())
         })?;
         let greeting = timeout(LINK_HANDSHAKE_TIMEOUT, self.greet(socket, expected));
@@ -157,18 +160,30 @@ async fn hear<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin)) -> io:
 }
 
 /// Looks the name up afresh and tries each result.
-async fn connect(address: &str) -> io::Result<TcpStream> {
+async fn connect(address: &str, home: Option<IpAddr>) -> io::Result<TcpStream> {
     let mut failure = io::Error::other("the name has no address");
     let lookup = timeout(LINK_HANDSHAKE_TIMEOUT, tokio::net::lookup_host(address));
     let candidates: Vec<_> = lookup.await??.collect();
     for candidate in candidates {
-        match timeout(LINK_CONNECT_TIMEOUT, TcpStream::connect(candidate)).await {
+        match timeout(LINK_CONNECT_TIMEOUT, connect_from(home, candidate)).await {
             Ok(Ok(socket)) => return tune(&socket).map(|()| socket),
             Ok(Err(error)) => failure = error,
             Err(elapsed) => failure = elapsed.into(),
         }
     }
     Err(failure)
+}
+
+/// Members on one machine dial from their own loopback addresses, or all would seem 127.0.0.1.
+async fn connect_from(home: Option<IpAddr>, target: SocketAddr) -> io::Result<TcpStream> {
+    match (home, target.ip()) {
+        (Some(IpAddr::V4(home)), IpAddr::V4(host)) if home.is_loopback() && host.is_loopback() => {
+            let socket = TcpSocket::new_v4()?;
+            socket.bind((home, 0).into())?;
+            socket.connect(target).await
+        }
+        _ => TcpStream::connect(target).await,
+    }
 }
 
 fn tune(socket: &TcpStream) -> io::Result<()> {

@@ -132,8 +132,10 @@ impl Peers {
     /// Starts answering on `listener`. Call it on the thread that is to run the links.
     pub fn start(listener: TcpListener, node: NodeId, secret: Option<&str>) -> io::Result<Self> {
         let acceptor = tls::acceptor()?;
+        let mut credentials = Credentials::new(node, secret)?;
+        credentials.home = Some(listener.local_addr()?.ip());
         let peers = Self(Arc::new(Shared {
-            credentials: Arc::new(Credentials::new(node, secret)?),
+            credentials: Arc::new(credentials),
             links: ArcSwap::default(),
             handlers: Default::default(),
             tasks: Mutex::new(None),

@@ -37,6 +37,9 @@ pub(super) fn open(directory: &Path) -> io::Result<(Database, File)> {
         }
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             if !log_path.try_exists()? {
+                if holds_a_database(directory)? {
+                    return Err(damaged("it is missing, though other state is there"));
+                }
                 place(&log_path, &lock, |file| {
                     let backend = FileBackend::new(file);
                     let database =
@@ -50,6 +53,11 @@ pub(super) fn open(directory: &Path) -> io::Result<(Database, File)> {
     }
     let database = builder().open(&log_path).map_err(damaged)?;
     Ok((database, lock))
+}
+
+fn holds_a_database(directory: &Path) -> io::Result<bool> {
+    let mut entries = fs::read_dir(directory)?.flatten();
+    Ok(entries.any(|entry| entry.path().extension() == Path::new(LOG_FILE).extension()))
 }
 
 pub(super) fn builder() -> redb::Builder {

@@ -1,1 +1,3 @@
-//! fleet
+//! The replicated control plane, with real processes.
+
+pub mod harness;
