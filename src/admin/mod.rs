@@ -110,6 +110,7 @@ impl Admin {
 fn router() -> OpenApiRouter<AdminState> {
     system::router()
         .merge(session::router())
+        .merge(fleet::router())
         .merge(imposters::router())
         .merge(stubs::router())
         .merge(journal::router())
