@@ -116,6 +116,7 @@ fn router() -> OpenApiRouter<AdminState> {
         .merge(journal::router())
         .merge(routes::router())
         .merge(sources::router())
+        .merge(flows::router())
 }
 
 /// Does work whose cost follows `bytes`: here if that is little, else on another thread.

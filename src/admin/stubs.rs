@@ -211,6 +211,7 @@ async fn tear_down_space(request: AdminRequest) -> WriteAnswer {
     if let Ok(imposter) = before {
         let partial = journal::clear_flow(&request.admin, &imposter.config, space).await?;
         reply::mark_partial(&mut response, partial);
+        super::flows::reset_scenarios(&request.admin.flows, &imposter, space).await?;
     }
     Ok(done.stamp(response, Subject::Imposter(request.port()?)))
 }

@@ -10,7 +10,7 @@ use super::counters::count;
 use super::fleet::Fleet;
 use super::{Eventually, Owner, Store, internal, millis, now, steady_ms};
 use crate::cluster::flows::{
-    Edit, FlowKey, Keeping, Outcome, Refusal, Release, Ring, Step, flow_unavailable,
+    Edit, FlowKey, Keeping, Outcome, Refusal, Release, Step, flow_unavailable,
 };
 use crate::cluster::replication::{NodeId, wire};
 use crate::limits::{
@@ -144,19 +144,12 @@ impl Fleet {
             }
             Refusal::HandingOver => {
                 count(&counters.fence_conflicts);
-                // Only a voter is waited for indefinitely, and only a hand-over that has had time
-                // to finish the partitions that it can is known to be stuck on this one.
-                let is_stuck = |(ring, since): &(Ring, u64), node: &NodeId| {
-                    let is_old = steady_ms() > since + millis(FLOW_CALL_TIMEOUT);
-                    is_old && ring.voters.contains(node) && self.is_silent(*node)
-                };
+                // By this age a hand-over has finished every partition that it can.
                 let ring = self.store.keeper.ring();
-                let awaited = self.awaited.lock().clone();
-                let Some(node) =
-                    ring.and_then(|ring| awaited.into_iter().find(|it| is_stuck(&ring, it)))
-                else {
-                    return Attempt::NotYet;
-                };
+                let is_old =
+                    ring.is_some_and(|(_, since)| steady_ms() > since + millis(FLOW_CALL_TIMEOUT));
+                let silent = self.awaited.lock().iter().copied().find(|node| self.is_silent(*node));
+                let Some(node) = silent.filter(|_| is_old) else { return Attempt::NotYet };
                 refused(format!(
                     "the flow's owner, {}, must first hear from {}, which may hold a newer copy; {}",
                     me(),

@@ -64,7 +64,10 @@ impl Fleet {
     pub async fn take_over(self: Arc<Self>) {
         let (mut asks, mut open) = (JoinSet::new(), BTreeSet::new());
         loop {
-            let wants = self.store.keeper.advance(steady_ms());
+            let roster = self.roster.borrow().clone();
+            let wants = self.store.keeper.advance(steady_ms(), |node, ring| {
+                roster.index < ring.index || roster.members.contains_key(&node)
+            });
             if wants.took_over {
                 self.announce_terms();
             }

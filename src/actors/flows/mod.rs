@@ -29,11 +29,11 @@ pub use self::requests::{Owner, Passed};
 use self::saver::Saver;
 pub use self::spaces::{Listing, Space};
 use crate::actors::control::Control;
-use crate::cluster::flows::{Keeper, Now, Ring, Setup};
+use crate::cluster::flows::{Keeper, Now, Setup};
 use crate::limits::{FLOW_LEASE, FLOW_LEASE_WAIT, LONE_FLOW_SYNC_PERIOD, MAX_FLOW_CALLS_PER_OWNER};
 use crate::model::cluster_settings::state_dir;
 use crate::model::{Problem, ProblemKind, Settings};
-use crate::storage::flows::FlowLog;
+use crate::storage::flows::{FlowLog, Start};
 
 #[derive(Clone)]
 pub struct Flows(Arc<Shared>);
@@ -81,12 +81,14 @@ impl Store {
     fn open(settings: &Settings, mut setup: Setup) -> Result<Self, Problem> {
         let counters = Counters::default();
         let opened = state_dir(settings).map(|folder| FlowLog::open(&folder, now().unix_ms));
-        let (log, boot) = opened.transpose().map_err(internal)?.unzip();
-        (setup.boot, setup.has_disk) = (boot.unwrap_or(setup.boot), log.is_some());
+        let opened = opened.transpose().map_err(internal)?;
+        if let Some((_, start)) = &opened {
+            (setup.boot, setup.has_disk) = (start.boot, true);
+        }
         let keeper = Arc::new(Keeper::new(setup));
-        let start_saving = |mut log: FlowLog| {
+        let start_saving = |(mut log, start): (FlowLog, Start)| {
             let replayed = log.replay(|update| {
-                keeper.restore(update);
+                keeper.restore(update, start.follows_crash);
                 counters::count(&counters.replayed);
             });
             replayed.map_err(internal)?;
@@ -94,7 +96,7 @@ impl Store {
             let period = cluster.map_or(LONE_FLOW_SYNC_PERIOD, |it| it.flow_fsync_interval);
             Saver::start(log, keeper.clone(), period).map_err(internal)
         };
-        let saver = log.map(start_saving).transpose()?;
+        let saver = opened.map(start_saving).transpose()?;
         let waiting_room = Arc::new(Semaphore::new(MAX_FLOW_CALLS_PER_OWNER));
         Ok(Self { keeper, saver, waiting_room, counters })
     }
@@ -125,8 +127,7 @@ impl Flows {
         let fleet =
             peers.map(|peers| Fleet::start(store.clone(), peers.clone(), control, &mut tasks));
         if fleet.is_none() {
-            store.keeper.renew(&[Ring::lone()], 0, 0);
-            store.keeper.advance(0);
+            store.keeper.stand_alone();
             store.save_soon();
         }
         Ok(Self(Arc::new(Shared { store, fleet, tasks: Mutex::new(tasks) })))

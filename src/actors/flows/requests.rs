@@ -286,10 +286,19 @@ impl Flows {
     /// The one node that may act on something of an imposter's, such as its script state. It waits
     /// out a hand-over, and fails at once if the owner is known to be down or has no lease.
     pub fn owner_of(&self, imposter: &Imposter, subject: &str) -> Eventually<Owner> {
+        self.locate(own_scope(imposter), subject)
+    }
+
+    /// Like [`Self::owner_of`], for something that belongs to no imposter.
+    pub fn owner_of_fleet(&self, subject: &str) -> Eventually<Owner> {
+        self.locate(Scope::FLEET, subject)
+    }
+
+    fn locate(&self, scope: Scope, subject: &str) -> Eventually<Owner> {
         let Some(fleet) = &self.0.fleet else {
             return Eventually::Now(Ok(Owner::Here { tenure: 0 }));
         };
-        fleet.locate(FlowKey::new(own_scope(imposter), Kind::Subject, subject.as_bytes()))
+        fleet.locate(FlowKey::new(scope, Kind::Subject, subject.as_bytes()))
     }
 
     /// The node that the ring gives this flow to, up or not. `None` on a lone node.

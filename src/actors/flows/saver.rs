@@ -72,8 +72,8 @@ impl Writer {
         loop {
             let first = mailbox.recv_timeout(period).ok();
             let requests: Vec<_> = first.into_iter().chain(mailbox.drain()).collect();
-            let is_last =
-                mailbox.is_disconnected() || requests.iter().any(|it| matches!(it, Request::Stop));
+            let is_stopping = requests.iter().any(|request| matches!(request, Request::Stop));
+            let is_last = is_stopping || mailbox.is_disconnected();
             match self.sync() {
                 Ok(()) => {
                     if mem::take(&mut is_failing) {
@@ -93,6 +93,10 @@ impl Writer {
                 }
             }
             if is_last {
+                // Without a seal the next start only waits for more holders, so a failure is harmless.
+                if is_stopping && !is_failing && !self.keeper.may_have_lost_steps() {
+                    self.log.seal().ok();
+                }
                 return;
             }
         }
@@ -142,15 +146,15 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::cluster::flows::{Keeping, Now, Ring, Setup};
+    use crate::cluster::flows::{Keeping, Now, Setup};
     use crate::model::flow::Durability;
+    use crate::storage::flows::Start;
 
     fn open(folder: &Path) -> Writer {
-        let (mut log, boot) = FlowLog::open(folder, 0).unwrap();
+        let (mut log, Start { boot, .. }) = FlowLog::open(folder, 0).unwrap();
         let keeper = Keeper::new(Setup { boot, has_disk: true, ..Setup::lone(usize::MAX) });
-        log.replay(|update| keeper.restore(update)).unwrap();
-        keeper.renew(&[Ring::lone()], 0, 0);
-        keeper.advance(0);
+        log.replay(|update| keeper.restore(update, true)).unwrap();
+        keeper.stand_alone();
         Writer { log, keeper: Arc::new(keeper), min_log_bytes: 0, rewrite: None }
     }
 

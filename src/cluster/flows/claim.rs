@@ -27,27 +27,31 @@ pub(super) fn judge(
     partition: PartitionId,
     heard: &[(NodeId, &Holding)],
     has_waited: bool,
+    is_member: impl Fn(NodeId) -> bool,
 ) -> Verdict {
     let holding = |node: &NodeId| heard.iter().find(|(from, _)| from == node).map(|(_, it)| *it);
     let is_heard = |node: &NodeId| holding(node).is_some();
     let best = heard.iter().max_by_key(|(_, holding)| (holding.stamp, !holding.is_restored));
     let (from, stamp) = best.map(|(from, holding)| (*from, holding.stamp)).unwrap_or_default();
-    // A silent node that is no longer a voter has been retired, or left once a voter had its copy.
-    let only_former_voters_are_silent =
-        has_waited && rings.last().is_some_and(|ring| ring.voters.iter().all(is_heard));
+    // A node that is no longer a member was retired, or left once its partitions were served.
+    let may_give_up = has_waited && rings.last().is_some_and(|it| it.voters.iter().all(is_heard));
+    let is_accounted_for = |node: &NodeId| is_heard(node) || (may_give_up && !is_member(*node));
 
     for (position, ring) in rings.iter().enumerate().rev() {
         let holders = ring.holders(partition);
         let Some((owner, successors)) = holders.split_first() else { continue };
-        // A term's first step is on a holder's disk before that holder vouches for any step, so a
-        // restart cannot hide that it took part in this ring.
         let remembers = |node: &NodeId| {
-            holding(node).is_some_and(|it| !it.is_restored || it.stamp.term.ring < ring.index)
+            holding(node).is_some_and(|it| {
+                // A term's first step is on a holder's disk before that holder vouches for any
+                // step, so a restart cannot hide that it took part in this ring.
+                let took_no_part = it.stamp.term.ring < ring.index;
+                // A complete disk will do, once copies with the volatile keys have had their chance.
+                !it.is_restored || took_no_part || (!it.may_have_lost_steps && has_waited)
+            })
         };
         let meets_every_step = remembers(owner)
             || (!successors.is_empty() && successors.iter().all(remembers))
-            || holders.iter().all(is_heard)
-            || only_former_voters_are_silent;
+            || holders.iter().all(is_accounted_for);
         if !meets_every_step || !(is_heard(owner) || has_waited) {
             return Verdict::Wait { position };
         }
@@ -65,7 +69,7 @@ mod tests {
 
     fn copy(step: u64, is_restored: bool) -> Holding {
         let stamp = Stamp { term: Term { ring: 5, boot: 1 }, step };
-        Holding { stamp, is_restored, ..Holding::default() }
+        Holding { stamp, is_restored, may_have_lost_steps: is_restored, ..Holding::default() }
     }
 
     fn three_voters() -> (Ring, [NodeId; 3]) {
@@ -80,12 +84,20 @@ mod tests {
         let (on_disk, behind, ahead) = (copy(3, true), copy(4, false), copy(9, false));
         let rings = [ring];
         let one = [(first, &behind), (owner, &on_disk)];
-        assert_eq!(judge(&rings, 0, &one, true), Verdict::Wait { position: 0 });
+        assert_eq!(judge(&rings, 0, &one, true, |_| true), Verdict::Wait { position: 0 });
         let both = [(first, &behind), (second, &ahead), (owner, &on_disk)];
         assert_eq!(
-            judge(&rings, 0, &both, false),
+            judge(&rings, 0, &both, false, |_| true),
             Verdict::Take { from: second, stamp: ahead.stamp }
         );
+    }
+
+    #[test]
+    fn an_owner_that_stopped_in_good_order_needs_nobody() {
+        let (ring, [owner, ..]) = three_voters();
+        let on_disk = Holding { may_have_lost_steps: false, ..copy(3, true) };
+        let taken = Verdict::Take { from: owner, stamp: on_disk.stamp };
+        assert_eq!(judge(&[ring], 0, &[(owner, &on_disk)], true, |_| true), taken);
     }
 
     #[test]
@@ -95,8 +107,8 @@ mod tests {
         let held = copy(9, false);
         let successors = [(second, &held), (first, &held)];
         let taken = Verdict::Take { from: first, stamp: held.stamp };
-        assert_eq!(judge(&rings, 0, &successors, false), Verdict::Wait { position: 0 });
-        assert_eq!(judge(&rings, 0, &successors, true), taken);
-        assert_eq!(judge(&rings, 0, &[(owner, &held), (first, &held)], false), taken);
+        assert_eq!(judge(&rings, 0, &successors, false, |_| true), Verdict::Wait { position: 0 });
+        assert_eq!(judge(&rings, 0, &successors, true, |_| true), taken);
+        assert_eq!(judge(&rings, 0, &[(owner, &held), (first, &held)], false, |_| true), taken);
     }
 }

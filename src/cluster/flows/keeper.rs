@@ -10,7 +10,7 @@ use super::key::partition_of;
 use super::partition::Partition;
 use super::standing::Standing;
 use super::steps::visible_entries;
-use super::{Edit, Holders, Home, Keeping, NodeId, PartitionId, Release, Stamp, Update};
+use super::{Edit, Holders, Home, Keeping, NodeId, PartitionId, Release, Ring, Stamp, Update};
 use crate::limits::{FLOW_CALL_TIMEOUT, FLOW_PARTITIONS};
 
 #[derive(Clone, Copy, Debug)]
@@ -88,6 +88,12 @@ impl Keeper {
             bytes: CachePadded::default(),
             refusals_for_room: AtomicU64::new(0),
         }
+    }
+
+    /// Takes every partition, for good. Call it after [`Self::restore`].
+    pub fn stand_alone(&self) {
+        self.renew(&[Ring { index: 0, voters: vec![self.setup.node] }], 0, 0);
+        self.advance(0, |_, _| true);
     }
 
     pub fn node(&self) -> NodeId {
@@ -234,9 +240,10 @@ impl Keeper {
         self.partitions().for_each(|id| self.with(id, |it| it.drop_overdue_waiters(now.steady_ms)));
     }
 
-    /// Replays one record of the disk, before anything else is done.
-    pub fn restore(&self, update: &Update) {
-        self.with(update.partition, |partition| partition.restore(update));
+    /// Replays one record of the disk, before anything else is done. `follows_crash` is false only
+    /// if the node saved everything after the last step that it took or vouched for.
+    pub fn restore(&self, update: &Update, follows_crash: bool) {
+        self.with(update.partition, |partition| partition.restore(update, follows_crash));
     }
 
     /// The next record for the disk. Records must be written in the order they were taken.
@@ -251,6 +258,11 @@ impl Keeper {
     /// Makes the next record of the partition stand on its own.
     pub fn save_whole(&self, id: PartitionId) {
         self.with(id, Partition::save_whole);
+    }
+
+    /// Whether some copy is still as an earlier crash left it.
+    pub fn may_have_lost_steps(&self) -> bool {
+        self.partitions().any(|id| self.with(id, |it| it.holding().may_have_lost_steps))
     }
 
     pub fn unsaved_steps(&self) -> u64 {

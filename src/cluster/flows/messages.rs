@@ -65,8 +65,10 @@ pub struct Receipt {
 pub struct Holding {
     pub stamp: Stamp,
     pub saved: Stamp,
-    /// Read back from disk, so it may lack steps that the node had acknowledged.
+    /// Read back from disk, so it lacks volatile keys.
     pub is_restored: bool,
+    /// Restored after a crash, so it may also lack steps that the node had acknowledged.
+    pub may_have_lost_steps: bool,
     /// Present if the node owns it and serves: the last stamps of the terms it came through.
     pub ancestry: Option<Vec<Stamp>>,
     /// The node owns it and all its successors have it on disk, so older copies may go.

@@ -33,7 +33,8 @@ pub(super) struct Partition {
     pub stamp: Stamp,
     /// The last stamps of the terms that this copy came through, oldest first.
     ancestry: Vec<Stamp>,
-    pub is_restored: bool,
+    is_restored: bool,
+    follows_crash: bool,
     /// Under the newest ring known.
     pub holders: Holders,
     /// Present while this node is the owner and has taken over.
@@ -55,6 +56,7 @@ impl Partition {
             stamp: empty,
             ancestry: Vec::new(),
             is_restored: false,
+            follows_crash: false,
             holders: Holders::new(),
             lead: None,
             last_led: None,
@@ -108,9 +110,9 @@ impl Partition {
         self.advance(update.stamp, &update.changes);
     }
 
-    pub fn restore(&mut self, update: &Update) {
+    pub fn restore(&mut self, update: &Update, follows_crash: bool) {
         self.apply(update);
-        self.is_restored = self.has_copy();
+        (self.is_restored, self.follows_crash) = (self.has_copy(), follows_crash);
         self.disk = Some(Disk { backlog: Some(Vec::new()), handed: self.stamp, saved: self.stamp });
     }
 
@@ -208,6 +210,7 @@ impl Partition {
             stamp: self.stamp,
             saved: self.saved(),
             is_restored: self.is_restored,
+            may_have_lost_steps: self.is_restored && self.follows_crash,
             ancestry: is_serving.then(|| self.ancestry.clone()),
             is_settled: is_serving && successors.into_iter().all(|it| it.has.synced > 0),
         }

@@ -21,11 +21,6 @@ pub struct Ring {
 pub type Rings = Vec<Ring>;
 
 impl Ring {
-    /// The only ring of a node without a fleet.
-    pub fn lone() -> Self {
-        Self { index: 0, voters: vec![0] }
-    }
-
     pub fn holders(&self, partition: PartitionId) -> Holders {
         let weigh = |node: NodeId| (Reverse(xxh64(&partition.to_le_bytes(), node)), node);
         let mut ranked: SmallVec<[_; 16]> = self.voters.iter().copied().map(weigh).collect();

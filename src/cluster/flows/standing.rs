@@ -83,11 +83,14 @@ impl Keeper {
     }
 
     /// Takes over every partition that it can, and says what is needed for the rest.
-    pub fn advance(&self, now_ms: u64) -> Wants {
+    /// `is_member` must say yes unless the node is known to have been removed from the fleet, by
+    /// a roster no older than the given ring.
+    pub fn advance(&self, now_ms: u64, is_member: impl Fn(NodeId, &Ring) -> bool) -> Wants {
         let standing = self.standing.lock();
-        let Some(ring) = standing.ring().filter(|_| self.is_confirmed()) else {
+        let Some(newest) = standing.rings.last().filter(|_| self.is_confirmed()) else {
             return Wants::default();
         };
+        let (ring, is_member) = (newest.index, |node| is_member(node, newest));
         let (me, mut wants) = (self.setup.node, Wants::default());
         let is_unheard = |node: &NodeId| *node != me && !standing.surveys.contains_key(node);
         let has_waited = now_ms >= standing.adopted_at_ms + self.setup.lease_wait_ms;
@@ -109,7 +112,7 @@ impl Keeper {
                 let others =
                     standing.surveys.iter().map(|(node, all)| (*node, &all[usize::from(id)]));
                 let heard: Vec<_> = others.chain([(me, &mine)]).collect();
-                match judge(&standing.rings, id, &heard, has_waited) {
+                match judge(&standing.rings, id, &heard, has_waited, is_member) {
                     Verdict::Take { from, .. } if from == me => {
                         partition.take_over(Term { ring, boot: self.setup.boot });
                         wants.took_over = true;
@@ -270,8 +273,8 @@ impl Keeper {
         Some(Farewell { ring: standing.ring()?, stamps })
     }
 
-    /// Whether, by the latest surveys, other voters have on disk all that this node held. Whatever
-    /// it acknowledges from then on is on another holder too, so it may be removed from this ring.
+    /// Whether, by the latest surveys, other voters have on disk all that this node held, so that
+    /// it may give up its vote. It must stay a member until [`Self::is_relieved`].
     pub fn may_leave(&self, farewell: &Farewell) -> bool {
         let standing = self.standing.lock();
         let surveys = || standing.voters().iter().filter_map(|voter| standing.surveys.get(voter));

@@ -15,8 +15,7 @@ struct Lone {
 impl Lone {
     fn new(max_bytes: usize) -> Self {
         let keeper = Keeper::new(Setup::lone(max_bytes));
-        keeper.renew(&[Ring::lone()], 0, 0);
-        keeper.advance(0);
+        keeper.stand_alone();
         Self { keeper, keeping: Keeping::default(), unix_ms: 0 }
     }
 

@@ -38,13 +38,19 @@ pub struct Mark {
     bytes: usize,
 }
 
+/// What the log says about this start of the node.
+pub struct Start {
+    /// Greater than at any start before, even if the clock stepped back or the file was deleted.
+    pub boot: u64,
+    /// The last run did not end with [`FlowLog::seal`].
+    pub follows_crash: bool,
+}
+
 impl FlowLog {
-    /// Also returns a boot number greater than any that it has returned for this folder before,
-    /// even if the clock has stepped back or the file was deleted.
-    pub fn open(folder: &Path, unix_ms: u64) -> Result<(Self, u64), FlowLogError> {
+    pub fn open(folder: &Path, unix_ms: u64) -> Result<(Self, Start), FlowLogError> {
         let mut log =
             Self { path: folder.join(FILE_NAME), database: None, next_batch: 0, bytes: 0 };
-        let boot = log.with(|database| {
+        let start = log.with(|database| {
             let transaction = database.begin_write()?;
             transaction.open_table(BATCHES)?;
             let mut meta = transaction.open_table(META)?;
@@ -58,11 +64,12 @@ impl FlowLog {
             }
             let boot = meta.get("boot")?.map_or(0, |boot| boot.value()).max(unix_ms) + 1;
             meta.insert("boot", boot)?;
+            let follows_crash = meta.remove("sealed")?.is_none();
             drop(meta);
             transaction.commit()?;
-            Ok(boot)
+            Ok(Start { boot, follows_crash })
         })?;
-        Ok((log, boot))
+        Ok((log, start))
     }
 
     fn with<T>(
@@ -110,6 +117,15 @@ impl FlowLog {
         })
     }
 
+    /// Notes that the log holds every step that the node ever acknowledged.
+    pub fn seal(mut self) -> Result<(), FlowLogError> {
+        self.with(|database| {
+            let transaction = database.begin_write()?;
+            transaction.open_table(META)?.insert("sealed", 1)?;
+            Ok(transaction.commit()?)
+        })
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }
@@ -133,6 +149,16 @@ impl FlowLog {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_seal_vouches_for_one_start_only_and_boot_numbers_never_fall() {
+        let folder = tempfile::tempdir().unwrap();
+        let (log, first) = FlowLog::open(folder.path(), 5_000).unwrap();
+        log.seal().unwrap();
+        let [second, third] = [0, 0].map(|clock| FlowLog::open(folder.path(), clock).unwrap().1);
+        assert!(!second.follows_crash && third.follows_crash);
+        assert!(first.boot < second.boot && second.boot < third.boot);
+    }
 
     #[test]
     fn a_log_in_another_format_is_refused_and_left_alone() {

@@ -60,32 +60,43 @@ impl World {
             4..6 => self.nodes[node].is_cut_off = true,
             // The node is retired as if dead, and in fact goes on answering clients.
             6..10 if is_voter && voters > 2 && self.is_fully_copied() => {
-                self.nodes[node].is_cut_off = true;
+                (self.nodes[node].is_cut_off, self.nodes[node].is_member) = (true, false);
                 self.commit_voters(|voters| voters.retain(|voter| *voter != id));
             }
-            10..14 if !is_voter => self.commit_voters(|voters| voters.push(id)),
+            10..14 if !is_voter => {
+                self.nodes[node].is_member = true;
+                self.commit_voters(|voters| voters.push(id));
+            }
             14..16 if is_voter => {
                 if let Some(process) = &mut self.nodes[node].process {
                     process.farewell = process.keeper.farewell();
                 }
             }
+            16..18 => self.stop_in_good_order(node),
             20..40 => self.nodes[node].is_cut_off = false,
             40..90 if self.nodes[node].process.is_none() => self.start(node),
             _ => {}
         }
     }
 
-    /// A leaver goes the moment that it may, without staying for the hand-over.
+    /// Half of the leavers run out of time as soon as they have given up their vote.
     fn finish_leaves(&mut self) {
         for node in 0..NODES {
-            let Some(process) = &self.nodes[node].process else { continue };
+            let ring = self.ring().clone();
+            let Some(process) = &mut self.nodes[node].process else { continue };
             let Some(farewell) = &process.farewell else { continue };
-            let is_current = farewell.ring == self.ring().index && self.ring().voters.len() > 2;
-            if is_current && process.keeper.may_leave(farewell) {
-                self.nodes[node].process = None;
-                self.commit_voters(|voters| voters.retain(|voter| *voter != node as u64));
-            } else if !is_current && let Some(process) = &mut self.nodes[node].process {
+            if !ring.voters.contains(&(node as u64)) {
+                if process.keeper.is_relieved() && process.keeper.rings().last() == Some(&ring) {
+                    self.nodes[node].is_member = false;
+                    self.stop_in_good_order(node);
+                }
+            } else if farewell.ring != ring.index || ring.voters.len() <= 2 {
                 process.farewell = None;
+            } else if process.keeper.may_leave(farewell) {
+                self.commit_voters(|voters| voters.retain(|voter| *voter != node as u64));
+                if self.draws.random_ratio(1, 2) {
+                    self.stop_in_good_order(node);
+                }
             }
         }
     }

@@ -56,10 +56,13 @@ pub struct Node {
     pub process: Option<Process>,
     boot: u64,
     disk: Vec<Update>,
+    has_crashed: bool,
     /// In thousandths. Any two are within the fifth that leases allow for.
     clock_rate: u64,
     /// Clients still reach a node that is cut off from the others.
     pub is_cut_off: bool,
+    /// A voter, or a leaver that has given up its vote and is not yet relieved.
+    pub is_member: bool,
 }
 
 pub struct World {
@@ -82,8 +85,10 @@ impl World {
             process: None,
             boot: 0,
             disk: Vec::new(),
+            has_crashed: false,
             clock_rate: draws.random_range(920..=1080),
             is_cut_off: false,
+            is_member: true,
         };
         let nodes = (0..NODES).map(node).collect();
         let rings = vec![Ring { index: 1, voters: (0..draws.random_range(2..=4)).collect() }];
@@ -116,11 +121,21 @@ impl World {
             lease_ms,
             lease_wait_ms,
         });
-        node.disk.iter().for_each(|update| keeper.restore(update));
+        let follows_crash = mem::replace(&mut node.has_crashed, true);
+        node.disk.iter().for_each(|update| keeper.restore(update, follows_crash));
         // Its stored log may be behind what it had heard from other nodes.
         keeper.adopt(&self.rings[..self.draws.random_range(0..=self.rings.len())], now_ms);
         let (writing, awaiting_sync) = Default::default();
         node.process = Some(Process { keeper, writing, awaiting_sync, farewell: None });
+    }
+
+    pub fn stop_in_good_order(&mut self, id: usize) {
+        let node = &mut self.nodes[id];
+        let Some(Process { keeper, writing, .. }) = node.process.take() else { return };
+        node.disk.extend(writing.0);
+        node.disk.extend(keeper.partitions().filter_map(|id| keeper.take_unsaved(id)));
+        // What an earlier crash lost stays lost until the copy has been replaced.
+        node.has_crashed = keeper.may_have_lost_steps();
     }
 
     fn clock(&self, node: usize) -> u64 {
@@ -195,9 +210,10 @@ impl World {
             let rings = self.rings.clone();
             self.send(node, node, Message::Lease { boot, asked_at_ms: now_ms, rings });
         }
+        let is_member = |node: u64, _: &Ring| self.nodes[node as usize].is_member;
         let mut questions = Vec::new();
         if self.draws.random_ratio(1, 2) {
-            for (to, question) in keeper.advance(now_ms).questions {
+            for (to, question) in keeper.advance(now_ms, is_member).questions {
                 // A fetch that gets no answer times out.
                 if matches!(question, Question::Fetch { .. }) && self.draws.random_ratio(1, 5) {
                     keeper.forget(to);
