@@ -139,7 +139,7 @@ async fn start(
         settings: settings.clone(),
         control: control.clone(),
         flows: flows.clone(),
-        scripts: ScriptHomes,
+        scripts: ScriptHomes::new(shards.count(), control),
         tables: Tables::default(),
         default_identity: shards.default_identity().clone(),
         control_runtime: Handle::current(),

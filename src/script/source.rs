@@ -1,9 +1,10 @@
 //! A script as a stub holds it: its text, the hook it serves, and what it can reach.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use super::{Needs, analysis, javascript, rift};
 use crate::model::{Problem, ProblemKind};
 
 /// The place in a stub that calls a script, which fixes its arguments and its result.
@@ -25,42 +26,84 @@ pub enum Language {
     Rhai,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Script {
+impl Language {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::JavaScript => "javascript",
+            Self::Rhai => "rhai",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Script(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
     hook: Hook,
     language: Language,
-    source: Arc<str>,
+    source: Box<str>,
+    id: u128,
+    needs: OnceLock<Needs>,
 }
 
 impl Script {
     /// A script for one of Mountebank's hooks. A syntax error shows when it is first run.
     pub fn new(hook: Hook, source: &str) -> Self {
-        Self { hook, language: Language::JavaScript, source: source.into() }
+        let is_rhai = hook == Hook::Decorate && !analysis::starts_as_function(source);
+        Self::build(hook, if is_rhai { Language::Rhai } else { Language::JavaScript }, source)
     }
 
     /// A `_rift.script`, whose syntax is checked now.
     pub fn rift(engine: &str, code: &str) -> Result<Self, Problem> {
-        let language = match engine {
-            "rhai" => Language::Rhai,
-            "javascript" | "js" => Language::JavaScript,
+        let (language, checked) = match engine {
+            "rhai" => (Language::Rhai, rift::rhai::check_syntax(code)),
+            "javascript" | "js" => (Language::JavaScript, javascript::check_rift_syntax(code)),
             _ => {
                 let message = format!("unknown script engine `{engine}`; use rhai or javascript");
                 return Err(Problem::bad_data(message));
             }
         };
-        Ok(Self { hook: Hook::Rift, language, source: code.into() })
+        checked.map_err(|failure| {
+            Problem::bad_data(format!("invalid {} script: {}", language.name(), failure.located(code)))
+        })?;
+        Ok(Self::build(Hook::Rift, language, code))
+    }
+
+    fn build(hook: Hook, language: Language, source: &str) -> Self {
+        let seed = (hook as u64) << 8 | language as u64;
+        let id = xxhash_rust::xxh3::xxh3_128_with_seed(source.as_bytes(), seed);
+        Self(Arc::new(Inner { hook, language, source: source.into(), id, needs: OnceLock::new() }))
     }
 
     pub fn hook(&self) -> Hook {
-        self.hook
+        self.0.hook
     }
 
     pub fn language(&self) -> Language {
-        self.language
+        self.0.language
     }
 
     pub fn source(&self) -> &str {
-        &self.source
+        &self.0.source
+    }
+
+    /// Equal for equal scripts, so that stubs with the same text share one compiled copy.
+    pub fn id(&self) -> u128 {
+        self.0.id
+    }
+
+    pub fn needs(&self) -> &Needs {
+        self.0.needs.get_or_init(|| match self.language() {
+            Language::JavaScript => Needs::of(self.hook(), self.source()),
+            Language::Rhai => Needs::whole_request(),
+        })
+    }
+}
+
+impl PartialEq for Script {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
     }
 }
 

@@ -1,29 +1,23 @@
 //! Runs scripts on the shards, and gives them files, timers and sockets.
+//!
+//! A script that shares nothing runs in its shard's pool. Any other goes to its *home*: the one
+//! engine in the fleet that holds what it shares. Every engine runs on a fiber, and steps aside for
+//! the rest of its shard after each time slice.
 
+mod caller;
 pub mod config;
+mod fiber;
+mod files;
+mod handles;
+mod hooks;
+mod host;
+mod mail;
+mod outbound;
+mod pool;
+mod profile;
+mod shard;
+mod worker;
 
-use super::shard::{Call, Services};
-use crate::engine::Catalog;
-use crate::model::Problem;
-use crate::script::Script;
-
-#[derive(Clone)]
-pub struct ScriptHomes;
-
-pub struct ShardScripts;
-
-impl ShardScripts {
-    pub fn new(_: &Services, _: usize) -> Self {
-        Self
-    }
-
-    pub fn retain(&self, _: &Catalog) {}
-}
-
-pub async fn test(_: &Call, _: &Script) -> Result<bool, Problem> {
-    Err(Problem::bad_data("scripts are not supported"))
-}
-
-pub async fn ends_request(_: &Call, _: &Script) -> bool {
-    true
-}
+pub use self::hooks::{decorate, ends_request, generate, respond, respond_rift, test, wait_ms};
+pub use self::mail::ScriptHomes;
+pub use self::shard::ShardScripts;

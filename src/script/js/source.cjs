@@ -1,0 +1,6 @@
+// Reads a module or a template.
+
+const native = require('./native.cjs');
+
+/** The file's text, without a byte order mark. @param {string} file */
+module.exports = (file) => native.decodeText(native.file('open', file), 'utf-8').replace(/^\ufeff/, '');
