@@ -18,8 +18,8 @@ const IMPURE: [&str; 10] = [
     "SystemTime::now",
     "Utc::now",
     "tokio::",
-    "async fn",
-    ".await",
+    "async ",
+    "std::thread",
 ];
 
 fn rust_files(path: &Path) -> Vec<PathBuf> {
@@ -39,7 +39,7 @@ fn code_of(layer: &str) -> Vec<(String, String)> {
     for file in [rust_files(&folder), rust_files(&folder.with_extension("rs"))].concat() {
         let inside = file.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap().display().to_string();
         let text = fs::read_to_string(&file).unwrap();
-        let product = if inside.contains("tests") {
+        let product = if inside.contains("tests") || inside.contains("simulation") {
             ""
         } else {
             text.split("#[cfg(test)]\nmod tests {").next().unwrap()

@@ -52,12 +52,15 @@ fn an_https_imposter_uses_its_certificate_offers_http2_and_resumes_sessions() {
 }
 
 #[test]
-fn the_generated_certificate_serves_imposters_that_bring_none() {
-    let server = Server::start(&[]);
+fn the_default_certificate_serves_the_front_door_and_imposters_that_bring_none() {
+    let own = generate().unwrap();
+    let flags = ["--default-tls-cert", "cert.pem", "--default-tls-key", "key.pem", "--front-door", "127.0.0.1:0", "--front-door-tls"];
+    let server = Server::with_files(&flags, &[("cert.pem", &own.cert), ("key.pem", &own.key)]);
     let port = server.imposter(json!({"protocol": "https"}));
-    let shown = server.get(&format!("/imposters/{port}")).json();
-    let config = trusting(shown["cert"].as_str().unwrap(), None);
-    secure(Connection::open(port), config).send(&Request::get("/")).expect(200);
+    for door in [port, server.front_door()] {
+        let request = Request::get(&format!("/__rift/{port}/"));
+        secure(Connection::open(door), trusting(&own.cert, None)).send(&request).expect(200);
+    }
 }
 
 #[test]
