@@ -91,7 +91,7 @@ fn a_refused_request_ends_only_its_connection() {
         (post(&format!("Big: {}\r\n\r\n", "x".repeat(70_000))), 431),
     ] {
         let mut connection = Connection::open(port);
-        connection.write(get("/") + &sent);
+        connection.write(get("/") + sent.as_str());
         assert_eq!(connection.read().text(), "fine");
         assert!(connection.read().expect(status).json()["errors"][0]["message"].is_string());
         assert_eq!(connection.rest().unwrap(), b"");

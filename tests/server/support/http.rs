@@ -56,10 +56,10 @@ impl Request {
             |wanted: &str| self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(wanted));
         let mut head = format!("{} {} HTTP/1.1\r\n", self.method, self.target);
         if !has("host") {
-            head += &format!("Host: {host}\r\n");
+            head.push_str(&format!("Host: {host}\r\n"));
         }
         if !self.body.is_empty() && !has("content-length") {
-            head += &format!("Content-Length: {}\r\n", self.body.len());
+            head.push_str(&format!("Content-Length: {}\r\n", self.body.len()));
         }
         head.extend(self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
         [head.as_bytes(), b"\r\n", &self.body].concat()
