@@ -8,7 +8,8 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::counters::count;
 use super::fleet::Fleet;
-use super::{Eventually, Owner, Store, internal, millis, now, steady_ms};
+use super::requests::mismatch;
+use super::{Eventually, Owner, Store, millis, now, steady_ms};
 use crate::cluster::flows::{
     Edit, FlowKey, Keeping, Outcome, Refusal, Release, Step, flow_unavailable,
 };
@@ -198,7 +199,7 @@ impl Fleet {
         let owner = |outcome: Result<Outcome, Problem>| match outcome? {
             Outcome::Tenure(tenure) => Ok(Owner::Here { tenure }),
             Outcome::Owner(node) => Ok(Owner::Peer(node)),
-            other => Err(internal(format!("a flow's owner answered another question: {other:?}"))),
+            other => Err(mismatch(&other)),
         };
         match self.store.attempt(Some(self), key.bytes(), keeping, here) {
             Attempt::Taken(outcome) => outcome.map(owner),

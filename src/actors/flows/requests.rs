@@ -57,8 +57,15 @@ fn cycles(imposter: &Imposter, stub: usize) -> bool {
     imposter.stubs[stub].compiled.responses.lap().is_some()
 }
 
-fn mismatch(outcome: &Outcome) -> Problem {
+pub(super) fn mismatch(outcome: &Outcome) -> Problem {
     internal(format!("a flow's owner answered another question: {outcome:?}"))
+}
+
+fn replies(outcome: Result<Outcome, Problem>) -> Result<Vec<FlowReply>, Problem> {
+    match outcome? {
+        Outcome::Replies(replies) => Ok(replies),
+        other => Err(mismatch(&other)),
+    }
 }
 
 impl Flows {
@@ -211,14 +218,35 @@ impl Flows {
         flow_id: &str,
         commands: &[FlowCommand],
     ) -> Eventually<Vec<FlowReply>> {
-        let outcome = self.take(
-            &flow_key(imposter, flow_id),
-            keeping(imposter),
+        let outcome = self.take_commands(&flow_key(imposter, flow_id), keeping(imposter), commands);
+        self.tally(commands, outcome)
+    }
+
+    /// Runs the commands on a flow of the server's own, which is copied and handed over like any
+    /// other but which no client can list, read or clear.
+    pub fn run_on_claim(
+        &self,
+        imposter: &Imposter,
+        name: &str,
+        commands: &[FlowCommand],
+    ) -> Eventually<Vec<FlowReply>> {
+        let key = FlowKey::new(own_scope(imposter), Kind::Subject, name.as_bytes());
+        self.take_commands(&key, Keeping::default(), commands).map(replies)
+    }
+
+    fn take_commands(
+        &self,
+        key: &FlowKey,
+        keeping: Keeping,
+        commands: &[FlowCommand],
+    ) -> Eventually<Outcome> {
+        self.take(
+            key,
+            keeping,
             &self.counters().steps,
             |flow| flow.run(commands).map(Outcome::Replies),
             || Step::Run(serde_json::to_string(commands).expect("commands have only string keys")),
-        );
-        self.tally(commands, outcome)
+        )
     }
 
     fn tally(
@@ -229,11 +257,7 @@ impl Flows {
         let labels: SmallVec<[usize; 4]> = commands.iter().map(label).collect();
         let flows = self.clone();
         outcome.map(move |outcome| {
-            let replies = match outcome {
-                Ok(Outcome::Replies(replies)) => Ok(replies),
-                Ok(other) => Err(mismatch(&other)),
-                Err(problem) => Err(problem),
-            };
+            let replies = replies(outcome);
             let counters = flows.counters();
             for (index, label) in labels.into_iter().enumerate() {
                 let reply = replies.as_ref().ok().and_then(|replies| replies.get(index));

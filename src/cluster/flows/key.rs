@@ -12,7 +12,7 @@ pub enum Kind {
     Flow = 0,
     /// The fleet-wide cursor of one stub, named by the stub's key.
     Cursor = 1,
-    /// Something that only needs an owner, such as an imposter's script state.
+    /// Something of the server's own, such as a claim to record or an imposter's script state.
     Subject = 2,
 }
 
