@@ -19,7 +19,7 @@ use super::args::Invocation;
 use super::client::Trust;
 use super::files;
 use super::formatter::Formatter;
-use crate::actors::scripts::config::{Rendered, render_template};
+use crate::actors::scripts::config::{Rendered, render_remote_template, render_template};
 use crate::model::settings::{ConfigDocument, SourceKind, SourceReader, Sources};
 use crate::model::{Problem, Settings};
 
@@ -87,7 +87,10 @@ impl Source {
                 (Text::new(path.display().to_string(), content), Some(path))
             }
             Location::Remote(remote) => {
-                (Text::new(remote.name(), Content::Plain(remote.fetch()?)), None)
+                let name = remote.name();
+                let content =
+                    self.render(remote.fetch()?, |raw| render_remote_template(&name, raw))?;
+                (Text::new(name, content), None)
             }
             Location::Formatted(formatter, path) => {
                 // The module's output has no lines to point at, so places are JSON paths alone.
