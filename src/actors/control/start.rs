@@ -67,6 +67,9 @@ impl Control {
                 return Err(cannot_start(format!("the stored log is damaged: {error}")));
             }
         };
+        // Raft's metrics are blank until it has handled its first message. If it has failed
+        // instead, they say so and the monitor reports it.
+        raft.is_initialized().await.ok();
         let view = Arc::new(install::next_view(&machine, &shards, None).await);
         let (replay, writes) = flume::bounded(WRITE_MAILBOX);
         let (barrier, holds) = flume::bounded(WRITE_MAILBOX);
