@@ -37,6 +37,11 @@ impl DefaultIdentity {
         self.0.get_or_init(|| identity);
     }
 
+    /// The identity if there is one yet. Unlike `get`, it leaves room for the fleet's.
+    pub fn peek(&self) -> Option<&PemIdentity> {
+        self.0.get()
+    }
+
     pub fn get(&self) -> Result<&PemIdentity, Problem> {
         if self.0.get().is_none() {
             self.offer(generate()?);

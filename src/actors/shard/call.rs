@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::{Served, Shard};
 use crate::model::Request;
 
+#[derive(Clone)]
 pub struct Call {
     pub shard: Rc<Shard>,
     /// The imposter as it was when the request arrived, whatever has been written since.
