@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{scene, state};
+use crate::actors::scripts;
 use crate::actors::shard::Call;
 use crate::engine::matching::Probe;
 use crate::engine::response::{
@@ -189,33 +190,4 @@ impl<'a, 'r> Run<'a, 'r> {
 pub(super) fn placed(mut problem: Problem, call: &Call) -> Problem {
     problem.message = format!("{}: {}", call.place(), problem.message);
     problem
-}
-
-mod scripts {
-    use super::*;
-    use crate::script::Script;
-
-    fn refuse<T>() -> Result<T, Problem> {
-        Err(Problem::bad_data("scripts are not supported"))
-    }
-
-    pub async fn respond(_: &Call, _: &Script) -> Result<Value, Problem> {
-        refuse()
-    }
-
-    pub async fn decorate(_: &Call, _: &Script, _: Value) -> Result<Value, Problem> {
-        refuse()
-    }
-
-    pub async fn wait_ms(_: &Call, _: &Script) -> Result<f64, Problem> {
-        refuse()
-    }
-
-    pub async fn respond_rift(
-        _: &Call,
-        _: &Script,
-        _: serde_json::Map<String, Value>,
-    ) -> Result<(Reply, Duration), Problem> {
-        refuse()
-    }
 }

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{copy, get, message, regex};
-use crate::support::{Connection, Request, Server};
+use crate::support::{Connection, Request, Server, free_port};
 
 #[test]
 fn fields_are_sent_as_mountebank_sends_them() {
@@ -67,10 +67,12 @@ fn repeat_holds_across_connections() {
 
 #[test]
 fn a_seed_repeats_the_draws_of_weights_from_run_to_run() {
+    let port = free_port();
     let run = || {
         let server = Server::start(&["--seed", "7", "--shards", "1"]);
         let weighted = |body, weight| json!({"is": {"body": body}, "weight": weight});
-        let port = server.responding(json!([weighted("a", 3), weighted("b", 1), weighted("c", 0)]));
+        let responses = [weighted("a", 3), weighted("b", 1), weighted("c", 0)];
+        server.imposter(json!({"port": port, "stubs": [{"responses": responses}]}));
         let mut connection = Connection::open(port);
         (0..400).map(|_| connection.send(&Request::get("/")).text()).collect::<String>()
     };
