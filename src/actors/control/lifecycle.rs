@@ -85,6 +85,7 @@ impl Control {
             // it by before then is covered by the second round.
             control.reconcile().await;
             control.readiness.send_modify(|readiness| readiness.awaited = true);
+            control.update_staleness();
             control.reconcile().await;
             control.readiness.send_modify(|readiness| readiness.reconciled = true);
             if control.peers.is_some() {
@@ -93,7 +94,8 @@ impl Control {
         });
     }
 
-    async fn reconcile(&self) {
+    /// Returns once there is a leader and this node serves all that was acknowledged before.
+    pub async fn reconcile(&self) {
         loop {
             self.contact.subscribe().wait_for(|contact| contact.leader.is_some()).await.ok();
             match self.confirm().await {

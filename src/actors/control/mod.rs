@@ -171,7 +171,7 @@ impl Control {
         self.readiness.borrow().draining
     }
 
-    /// Whether the fleet may have moved on without this node. One relaxed load.
+    /// Whether this node has no leader, or has not caught up since it started. One relaxed load.
     pub fn is_stale(&self) -> bool {
         self.stale.load(Relaxed)
     }
@@ -189,7 +189,8 @@ impl Control {
         self.runtime.spawn(async move { control.serves_committed().await }).await.unwrap_or(false)
     }
 
-    async fn serves_committed(&self) -> bool {
+    /// The same wait, uncounted, for callers on the control thread.
+    pub async fn serves_committed(&self) -> bool {
         let serving = self.serves(self.committed.load(Relaxed));
         tokio::time::timeout(CATCH_UP_WAIT, serving).await.is_ok()
     }

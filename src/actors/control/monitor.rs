@@ -81,8 +81,13 @@ impl Control {
                 () = tokio::time::sleep(LINK_TICK), if self.peers.is_some() => {}
             }
         }
-        self.stale.store(self.peers.is_some(), Relaxed);
         self.contact.send_modify(|contact| contact.leader = None);
+        self.update_staleness();
+    }
+
+    pub(super) fn update_staleness(&self) {
+        let is_current = self.contact.borrow().leader.is_some() && self.readiness.borrow().awaited;
+        self.stale.store(self.peers.is_some() && !is_current, Relaxed);
     }
 
     fn link<'a>(&self, memberships: impl Iterator<Item = &'a Membership>) {
@@ -116,7 +121,7 @@ impl Control {
         if self.peers.is_none() {
             return;
         }
-        self.stale.store(is_stale, Relaxed);
+        self.update_staleness();
         if let Some(leader) = contact.leader {
             tracing::info!("node {leader} leads the fleet in term {}", contact.term);
         } else if contact.cut_off && !before.cut_off {
