@@ -14,7 +14,7 @@ use super::records::op_bytes;
 use super::{Change, Disk, Entry, LogId, Types, Vote};
 use crate::limits::LOG_BATCH_BYTES;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Mirror {
     pub vote: Option<Vote>,
     pub committed: Option<LogId>,
