@@ -109,6 +109,10 @@ impl Node {
         self.id.get_or_init(|| self.members()["node_id"].as_str().unwrap().to_owned()).clone()
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.as_ref().unwrap().id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(self.child.as_ref().unwrap()), signal).unwrap();
     }
