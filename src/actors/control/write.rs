@@ -30,6 +30,7 @@ impl Write {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 pub enum Written {
     Parked { op_id: Uuid },
     Done(Committed),
