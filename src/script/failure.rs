@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Hook, Script};
+use super::{Hook, Script, analysis};
 use crate::model::{Problem, ProblemKind};
 
 pub type Outcome = Result<Value, Failure>;
@@ -23,6 +23,8 @@ pub struct Failure {
     pub line: Option<usize>,
     /// Whether it ran out of time.
     pub late: bool,
+    /// Whether the script threw something other than an `Error`.
+    pub is_bare_throw: bool,
 }
 
 impl Failure {
@@ -41,7 +43,11 @@ impl Failure {
 
     /// The text, after the number and the start of the line of `source` that it concerns.
     pub(super) fn located(&self, source: &str) -> String {
-        let Some(line) = self.line else { return self.text.clone() };
+        // Only an `Error` records where it was thrown.
+        let line = self
+            .line
+            .or_else(|| analysis::line_of_only_throw(source).filter(|_| self.is_bare_throw));
+        let Some(line) = line else { return self.text.clone() };
         // An error at the very end is found in the text that we wrap around the script.
         let Some((index, code)) = source.lines().enumerate().take(line).last() else {
             return self.text.clone();
@@ -72,7 +78,8 @@ impl Failure {
             Hook::EndOfRequest => "invalid endOfRequestResolver injection",
             Hook::Rift => "script failed",
         };
-        let problem = Problem::new(kind, format!("{lead}: {place}: {}", self.located(script.source())));
+        let problem =
+            Problem::new(kind, format!("{lead}: {place}: {}", self.located(script.source())));
         if script.hook() == Hook::Rift {
             return problem;
         }

@@ -95,8 +95,12 @@ impl Hook {
                 ("injectState", LegacyState),
                 ("done", Callback),
             ],
-            Self::Predicate => &[("config", Config), ("request", Request), ("imposterState", State)],
-            Self::Decorate => &[("config", Config), ("response", Response), ("imposterState", State)],
+            Self::Predicate => {
+                &[("config", Config), ("request", Request), ("imposterState", State)]
+            }
+            Self::Decorate => {
+                &[("config", Config), ("response", Response), ("imposterState", State)]
+            }
             Self::Generator => &[("config", Config), ("request", Request)],
             Self::Wait => &[("request", Request)],
             Self::EndOfRequest | Self::Rift => &[],
@@ -141,7 +145,9 @@ impl Needs {
             Hook::Rift => {
                 roles.push(("ctx", Role::Config));
                 let respond = (0..tokens.len()).find(|&at| tokens.at(at) == "respond");
-                if respond.is_some_and(|at| (1..=3).map(|step| tokens.at(at + step)).ne(["(", "ctx", ")"])) {
+                if respond.is_some_and(|at| {
+                    (1..=3).map(|step| tokens.at(at + step)).ne(["(", "ctx", ")"])
+                }) {
                     needs.escape();
                 }
                 (Vec::new(), 0)
@@ -256,10 +262,28 @@ pub(super) fn starts_as_function(source: &str) -> bool {
     Tokens::of(source).is_none_or(|tokens| {
         let is_rhai = matches!(
             tokens.at(0),
-            "response" | "request" | "let" | "const" | "if" | "for" | "while" | "switch" | "fn" | "print"
+            "response"
+                | "request"
+                | "let"
+                | "const"
+                | "if"
+                | "for"
+                | "while"
+                | "switch"
+                | "fn"
+                | "print"
         );
         !is_rhai || tokens.at(1) == "=>"
     })
+}
+
+/// The line of a script's `throw`, if it has exactly one whose value is not made with `new`.
+pub(super) fn line_of_only_throw(source: &str) -> Option<usize> {
+    let tokens = Tokens::of(source)?;
+    let mut throws =
+        (0..tokens.len()).filter(|&at| tokens.at(at) == "throw" && tokens.at(at + 1) != "new");
+    let only = throws.next().filter(|_| throws.next().is_none())?;
+    Some(1 + source[..tokens.0[only].offset].matches('\n').count())
 }
 
 /// How a `_rift.script` in JavaScript is turned into a function.
@@ -282,14 +306,18 @@ impl<'a> RiftShape<'a> {
         let implicit: Vec<&str> = (0..tokens.len())
             .filter(is_implicit)
             .filter_map(|index| tokens.variable(index))
-            .filter(|name| !declared.contains(name) && !scope::is_keyword(name) && !scope::is_built_in(name))
+            .filter(|name| {
+                !declared.contains(name) && !scope::is_keyword(name) && !scope::is_built_in(name)
+            })
             .collect();
 
         let last = tokens.len().wrapping_sub(1);
         let end = if tokens.at(last) == ";" { tokens.0[last].offset } else { source.len() };
         let start = tokens.siblings(0).filter(|&at| at == 0 || tokens.before(at) == ";").last();
         let last_statement = start
-            .filter(|&at| tokens.of_kind(at, Kind::Word).is_some_and(|word| !scope::is_keyword(word)))
+            .filter(|&at| {
+                tokens.of_kind(at, Kind::Word).is_some_and(|word| !scope::is_keyword(word))
+            })
             .map(|at| tokens.0[at].offset..end);
         let defines_respond = declared.contains("respond") || implicit.contains(&"respond");
         Self { defines_respond, last_statement, implicit }

@@ -17,12 +17,17 @@ pub fn caught<'js>(ctx: &Ctx<'js>, error: Error) -> Value<'js> {
 /// What was thrown, apart from any limit that caused it.
 pub fn describe(thrown: &Value<'_>) -> Failure {
     let text_of = |value: rquickjs::Result<Value<'_>>| {
-        let text = value.and_then(|value| value.get::<Coerced<rquickjs::String>>()?.to_string_lossy());
+        let text =
+            value.and_then(|value| value.get::<Coerced<rquickjs::String>>()?.to_string_lossy());
         text.map_err(|_| thrown.ctx().catch()).ok()
     };
-    let member = |name| thrown.as_object().filter(|_| thrown.is_error()).and_then(|error| text_of(error.get(name)));
-    let mut failure = Failure::new(text_of(Ok(thrown.clone())).unwrap_or_else(|| "an error".to_owned()));
+    let member = |name| {
+        thrown.as_object().filter(|_| thrown.is_error()).and_then(|error| text_of(error.get(name)))
+    };
+    let mut failure =
+        Failure::new(text_of(Ok(thrown.clone())).unwrap_or_else(|| "an error".to_owned()));
     failure.thrown = member("message");
+    failure.is_bare_throw = !thrown.is_error();
 
     let mut module = None;
     for (file, line) in member("stack").unwrap_or_default().lines().filter_map(frame) {
@@ -41,7 +46,10 @@ pub fn describe(thrown: &Value<'_>) -> Failure {
 /// The file and line of `at name (file:line:column)` or `at file:line:column`.
 fn frame(text: &str) -> Option<(&str, usize)> {
     let place = text.trim().strip_prefix("at ")?;
-    let place = place.strip_suffix(')').and_then(|call| call.split_once(" (")).map_or(place, |(_, place)| place);
+    let place = place
+        .strip_suffix(')')
+        .and_then(|call| call.split_once(" ("))
+        .map_or(place, |(_, place)| place);
     let mut parts = place.rsplitn(3, ':').skip(1);
     let line = parts.next()?.parse().ok()?;
     Some((parts.next()?, line))
@@ -55,7 +63,9 @@ impl Realm {
             // QuickJS says only "not a function".
             None if failure.text.starts_with("TypeError") => {
                 let missing = self.missing.take();
-                failure.text.extend(missing.map(|name| format!("; Fissure does not provide Node's `{name}`")));
+                failure.text.extend(
+                    missing.map(|name| format!("; Fissure does not provide Node's `{name}`")),
+                );
             }
             None => {}
         }
@@ -67,7 +77,10 @@ impl Realm {
             Stop::Time => Failure::out_of_time(line),
             Stop::Memory => {
                 let limit = self.guard.heap_limit_bytes >> 20;
-                Failure { line, ..Failure::new(format!("the script ran out of memory; it may use {limit} MiB")) }
+                Failure {
+                    line,
+                    ..Failure::new(format!("the script ran out of memory; it may use {limit} MiB"))
+                }
             }
         }
     }
