@@ -187,7 +187,7 @@ impl Scripts {
     async fn owner_of(&self, imposter: &Imposter, home: Home) -> Result<Owner, Problem> {
         match home {
             Home::Own(_) => self.services.flows.owner_of(imposter, SUBJECT).await,
-            Home::Common => self.services.flows.owner_of(imposter, "global").await,
+            Home::Common => self.services.flows.owner_of_fleet(SUBJECT).await,
         }
     }
 
