@@ -6,6 +6,9 @@ use super::guard::Stop;
 use super::{Realm, SCRIPT_FILE};
 use crate::script::Failure;
 
+/// What QuickJS calls code run by `eval`.
+const EVAL_FILE: &str = "<input>";
+
 /// The exception behind `error`, which must be taken before anything else runs.
 pub fn caught<'js>(ctx: &Ctx<'js>, error: Error) -> Value<'js> {
     if !error.is_exception() {
@@ -15,7 +18,7 @@ pub fn caught<'js>(ctx: &Ctx<'js>, error: Error) -> Value<'js> {
 }
 
 /// What was thrown, apart from any limit that caused it.
-pub fn describe(thrown: &Value<'_>) -> Failure {
+pub fn describe(thrown: &Value<'_>, eval_is_script: bool) -> Failure {
     let text_of = |value: rquickjs::Result<Value<'_>>| {
         let text =
             value.and_then(|value| value.get::<Coerced<rquickjs::String>>()?.to_string_lossy());
@@ -29,10 +32,12 @@ pub fn describe(thrown: &Value<'_>) -> Failure {
     failure.thrown = member("message");
     failure.is_bare_throw = !thrown.is_error();
 
-    let mut module = None;
+    let (mut module, mut evaluated) = (None, None);
     for (file, line) in member("stack").unwrap_or_default().lines().filter_map(frame) {
-        if file == SCRIPT_FILE {
-            failure.line = Some(line);
+        if file == EVAL_FILE {
+            evaluated.get_or_insert(line);
+        } else if file == SCRIPT_FILE {
+            failure.line = evaluated.filter(|_| eval_is_script).or(Some(line));
             break;
         }
         if file.starts_with('/') {
@@ -57,7 +62,7 @@ fn frame(text: &str) -> Option<(&str, usize)> {
 
 impl Realm {
     pub fn failure(&self, thrown: &Value<'_>) -> Failure {
-        let mut failure = describe(thrown);
+        let mut failure = describe(thrown, self.is_rift.get());
         match self.guard.stop() {
             Some(stop) => failure = self.stopped(stop, failure.line),
             // QuickJS says only "not a function".

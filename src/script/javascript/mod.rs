@@ -14,7 +14,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use rquickjs::context::EvalOptions;
 use rquickjs::function::IntoArgs;
-use rquickjs::{Context, Ctx, FromJs, Function, IntoJs, Object, Persistent, Result, TypedArray, Value};
+use rquickjs::{
+    Context, Ctx, FromJs, Function, IntoJs, Object, Persistent, Result, TypedArray, Value,
+};
 
 use self::convert::{to_js, to_json};
 use self::guard::{Guard, Stop};
@@ -31,6 +33,8 @@ struct Realm {
     guard: Rc<Guard>,
     /// The last member of Node's API that this turn asked for in vain.
     missing: Cell<Option<String>>,
+    /// Whether this turn runs a `_rift.script`, whose own text may be inside an `eval`.
+    is_rift: Cell<bool>,
     /// Promises rejected with no handler so far, and their reasons. Emptied after every turn.
     rejected: RefCell<Vec<[Persistent<Value<'static>>; 2]>>,
 }
@@ -55,7 +59,12 @@ struct Kept {
 impl JavaScript {
     pub fn new(host: Rc<dyn Host>, heap_limit_bytes: usize) -> Result<Self> {
         let (context, guard) = Guard::new_context(host, heap_limit_bytes)?;
-        let realm = Rc::new(Realm { guard, missing: Cell::default(), rejected: RefCell::default() });
+        let realm = Rc::new(Realm {
+            guard,
+            missing: Cell::default(),
+            is_rift: Cell::default(),
+            rejected: RefCell::default(),
+        });
         let tracker = realm.clone();
         context.runtime().set_host_promise_rejection_tracker(Some(Box::new(
             move |ctx, promise, reason, is_handled| {
@@ -63,7 +72,9 @@ impl JavaScript {
                 let mut rejected = tracker.rejected.borrow_mut();
                 if !is_handled {
                     rejected.push([promise, Persistent::save(&ctx, reason)]);
-                } else if let Some(index) = rejected.iter().rposition(|[known, _]| *known == promise) {
+                } else if let Some(index) =
+                    rejected.iter().rposition(|[known, _]| *known == promise)
+                {
                     rejected.remove(index);
                 }
             },
@@ -85,7 +96,16 @@ impl JavaScript {
         self.turn(call, &mut |ctx, kept, realm| {
             let answer = match *job {
                 Job::Hook { script, request, input, state } => {
-                    let run = hooks::Run { ctx: ctx.clone(), kept, realm, call, script, request, input, state };
+                    let run = hooks::Run {
+                        ctx: ctx.clone(),
+                        kept,
+                        realm,
+                        call,
+                        script,
+                        request,
+                        input,
+                        state,
+                    };
                     return run.start();
                 }
                 Job::Template { path, text } => kept.call(&ctx, "renderTemplate", (path, text))?,
@@ -120,11 +140,17 @@ impl JavaScript {
                 Event::Failed(error) => ("error", vec![natives::system_error(&ctx, error, "")?]),
                 Event::Response { status, header_block, body } => {
                     let headers = Headers(header_block).iter();
-                    let raw: Vec<String> =
-                        headers.flat_map(|line| [line.name_text().into(), line.value_text().into()]).collect();
-                    let reason = http::StatusCode::from_u16(*status).ok().and_then(|code| code.canonical_reason());
+                    let raw: Vec<String> = headers
+                        .flat_map(|line| [line.name_text().into(), line.value_text().into()])
+                        .collect();
+                    let reason = http::StatusCode::from_u16(*status)
+                        .ok()
+                        .and_then(|code| code.canonical_reason());
                     let reason = reason.unwrap_or_default().into_js(&ctx)?;
-                    ("response", vec![status.into_js(&ctx)?, reason, raw.into_js(&ctx)?, bytes(body)?])
+                    (
+                        "response",
+                        vec![status.into_js(&ctx)?, reason, raw.into_js(&ctx)?, bytes(body)?],
+                    )
                 }
             };
             kept.call(&ctx, "deliver", (handle, kind, details))
@@ -136,10 +162,15 @@ impl JavaScript {
     }
 
     /// Runs `work` and every promise job that follows from it, blaming `call` for what goes wrong.
-    fn turn(&mut self, call: CallId, work: &mut dyn for<'js> FnMut(Ctx<'js>, &mut Kept, &Realm) -> Result<()>) {
+    fn turn(
+        &mut self,
+        call: CallId,
+        work: &mut dyn for<'js> FnMut(Ctx<'js>, &mut Kept, &Realm) -> Result<()>,
+    ) {
         let (realm, kept, guard) = (&*self.realm, &mut self.kept, &self.realm.guard);
         guard.begin(&self.context);
         realm.missing.set(None);
+        realm.is_rift.set(false);
         self.context.with(|ctx| {
             let fail = |thrown: Value<'_>| guard.host.finish(call, Err(realm.failure(&thrown)));
             if let Err(error) = work(ctx.clone(), kept, realm) {
@@ -164,12 +195,22 @@ impl JavaScript {
 }
 
 impl Kept {
-    fn call<'js, R: FromJs<'js>>(&self, ctx: &Ctx<'js>, name: &str, arguments: impl IntoArgs<'js>) -> Result<R> {
+    fn call<'js, R: FromJs<'js>>(
+        &self,
+        ctx: &Ctx<'js>,
+        name: &str,
+        arguments: impl IntoArgs<'js>,
+    ) -> Result<R> {
         self.boot.clone().restore(ctx)?.get::<_, Function>(name)?.call(arguments)
     }
 }
 
-fn evaluate<'js, R: FromJs<'js>>(ctx: &Ctx<'js>, source: String, file: &str, strict: bool) -> Result<R> {
+fn evaluate<'js, R: FromJs<'js>>(
+    ctx: &Ctx<'js>,
+    source: String,
+    file: &str,
+    strict: bool,
+) -> Result<R> {
     let mut options = EvalOptions::default();
     options.strict = strict;
     options.filename = Some(file.to_owned());

@@ -16,8 +16,9 @@ const CHECK_STACK_BYTES: usize = 256 << 10;
 /// variables, and the body may declare its own `delay` or `ctx`.
 fn wrap<'js>(ctx: &Ctx<'js>, implicit: &[&str], body: &str) -> Result<Function<'js>> {
     let variables: String = implicit.iter().map(|name| format!("var {name}; ")).collect();
-    let wrapped =
-        format!("(function (ctx, http, pass, delay, reset) {{ {variables}return (() => {{ {body}\n}})(); }})");
+    let wrapped = format!(
+        "(function (ctx, http, pass, delay, reset) {{ {variables}return (() => {{ {body}\n}})(); }})"
+    );
     evaluate(ctx, wrapped, SCRIPT_FILE, false)
 }
 
@@ -35,7 +36,9 @@ pub fn compile<'js>(ctx: &Ctx<'js>, code: &str) -> Result<Function<'js>> {
     }
     // Only `eval` gives the value of a final `if` or `try`, at the price of parsing on every call.
     let quoted = serde_json::Value::from(code);
-    let body = format!("const $ = eval({quoted}); return typeof respond === 'function' ? respond(ctx) : $;");
+    let body = format!(
+        "const $ = eval({quoted}); return typeof respond === 'function' ? respond(ctx) : $;"
+    );
     wrap(ctx, &shape.implicit, &body)
 }
 
@@ -48,18 +51,27 @@ pub fn check_rift_syntax(code: &str) -> std::result::Result<(), Failure> {
     context.with(|ctx| {
         // Throwing first keeps text that closes the function early from running.
         let wrapped = format!("throw null; (function () {{ {code}\n}})");
-        let thrown = evaluate::<()>(&ctx, wrapped, SCRIPT_FILE, false).map_err(|error| errors::caught(&ctx, error));
-        thrown.or_else(|thrown| if thrown.is_null() { Ok(()) } else { Err(errors::describe(&thrown)) })
+        let thrown = evaluate::<()>(&ctx, wrapped, SCRIPT_FILE, false)
+            .map_err(|error| errors::caught(&ctx, error));
+        thrown.or_else(|thrown| {
+            if thrown.is_null() { Ok(()) } else { Err(errors::describe(&thrown, false)) }
+        })
     })
 }
 
-pub fn respond<'js>(run: &Run<'_, 'js>, compiled: Function<'js>, surroundings: &Surroundings) -> Result<()> {
+pub fn respond<'js>(
+    run: &Run<'_, 'js>,
+    compiled: Function<'js>,
+    surroundings: &Surroundings,
+) -> Result<()> {
     let (ctx, wanted) = (&run.ctx, &run.script.needs().request);
+    run.realm.is_rift.set(true);
     let request = Object::new(ctx.clone())?;
     for name in REQUEST_MEMBERS.into_iter().filter(|name| wanted.has(name)) {
         define(&request, name, to_js(ctx, &surroundings.request_member(run.request, name))?)?;
     }
     let Surroundings { flow_id, stub_id, scenario, .. } = surroundings;
-    let arguments = (run.call, compiled, request, flow_id.as_str(), stub_id.as_deref(), scenario.as_deref());
+    let arguments =
+        (run.call, compiled, request, flow_id.as_str(), stub_id.as_deref(), scenario.as_deref());
     run.kept.call(ctx, "respondRift", arguments)
 }

@@ -11,6 +11,9 @@ use crate::model::headers::header_text;
 use crate::script::rift::{Decision, REQUEST_MEMBERS, Surroundings, call_state};
 use crate::script::{Host, Level};
 
+/// What `logger.debug` is called once compiled.
+pub const DEBUG_METHOD: &str = "Debug";
+
 type Fallible<T> = Result<T, Box<EvalAltResult>>;
 
 #[derive(Clone)]
@@ -74,14 +77,18 @@ fn register_context(engine: &mut Engine, host: &Rc<dyn Host>) {
             Ok(to_dynamic(context.0.1.stub(&*reader)?))
         })
         // Rhai falls back to the indexer for a property that has no getter.
-        .register_indexer_get(|request: &mut RequestView, name: &str| to_dynamic(request.member(name)))
+        .register_indexer_get(|request: &mut RequestView, name: &str| {
+            to_dynamic(request.member(name))
+        })
         .register_fn("header", |request: &mut RequestView, name: &str| {
             let value = request.0.0.0.http().and_then(|request| request.headers().get(name));
             value.map_or(Dynamic::UNIT, |value| header_text(value).into_owned().into())
         });
     for (name, level) in Level::NAMED {
-        let host = host.clone();
-        engine.register_fn(name, move |_: &mut Logger, text: Dynamic| host.log(level, &text.to_string()));
+        let (host, name) = (host.clone(), if level == Level::Debug { DEBUG_METHOD } else { name });
+        engine.register_fn(name, move |_: &mut Logger, text: Dynamic| {
+            host.log(level, &text.to_string())
+        });
     }
 }
 
@@ -105,7 +112,8 @@ fn register_state(engine: &mut Engine, host: &Rc<dyn Host>) {
     ] {
         let host = host.clone();
         let call = move |flow: &mut Flow, arguments: &[Dynamic]| -> Fallible<Dynamic> {
-            let arguments: Result<Vec<_>, _> = arguments.iter().map(|value| to_json(value, &*host)).collect();
+            let arguments: Result<Vec<_>, _> =
+                arguments.iter().map(|value| to_json(value, &*host)).collect();
             Ok(to_dynamic(call_state(&*host, &flow.0, method, &arguments?)?))
         };
         match arity {
@@ -114,9 +122,12 @@ fn register_state(engine: &mut Engine, host: &Rc<dyn Host>) {
             2 => engine.register_fn(name, move |flow: &mut Flow, key: Dynamic, value: Dynamic| {
                 call(flow, &[key, value])
             }),
-            _ => engine.register_fn(name, move |flow: &mut Flow, key: Dynamic, old: Dynamic, new: Dynamic| {
-                call(flow, &[key, old, new])
-            }),
+            _ => engine.register_fn(
+                name,
+                move |flow: &mut Flow, key: Dynamic, old: Dynamic, new: Dynamic| {
+                    call(flow, &[key, old, new])
+                },
+            ),
         };
     }
 }
@@ -129,12 +140,18 @@ fn register_results(engine: &mut Engine, host: &Rc<dyn Host>) {
         .register_fn("reset", || Decision::Reset)
         .register_fn("delay", |ms: i64| Decision::Delay(ms.max(0).unsigned_abs()))
         .register_fn("delay", |ms: f64| Decision::Delay(ms as u64))
-        .register_fn("http", |status: i64| Decision::Http { status, headers: Vec::new(), body: String::new() })
+        .register_fn("http", |status: i64| Decision::Http {
+            status,
+            headers: Vec::new(),
+            body: String::new(),
+        })
         .register_fn("http", move |status: i64, body: Dynamic| -> Fallible<Decision> {
             let (headers, body) = match to_json(&body, &*host)? {
                 Value::Null => (Vec::new(), String::new()),
                 Value::String(text) => (Vec::new(), text),
-                other => (vec![("Content-Type".into(), "application/json".into())], other.to_string()),
+                other => {
+                    (vec![("Content-Type".into(), "application/json".into())], other.to_string())
+                }
             };
             Ok(Decision::Http { status, headers, body })
         })

@@ -10,7 +10,7 @@ use rhai::packages::{Package, StandardPackage};
 use rhai::{AST, CallFnOptions, Dynamic, EvalAltResult, OptimizationLevel, Scope};
 use serde_json::{Value, json};
 
-use self::api::Context;
+use self::api::{Context, DEBUG_METHOD};
 use super::{Decision, NOT_A_DECISION, Surroundings};
 use crate::limits;
 use crate::model::Request;
@@ -41,7 +41,26 @@ fn bounded_engine() -> rhai::Engine {
 pub fn check_syntax(code: &str) -> Result<(), Failure> {
     let mut engine = bounded_engine();
     engine.set_optimization_level(OptimizationLevel::None);
-    engine.compile(code).map(drop).map_err(|error| describe(error.into()))
+    compile(&engine, code).map(drop)
+}
+
+/// Rhai reserves `debug` and refuses it as a method, so each `logger.debug` that the parser stops
+/// at is given another name of the same length.
+fn compile(engine: &rhai::Engine, code: &str) -> Result<AST, Failure> {
+    let mut code = code.to_owned();
+    loop {
+        let error = match engine.compile(&code) {
+            Ok(ast) => return Ok(ast),
+            Err(error) => error,
+        };
+        let (line, column) = (error.1.line().unwrap_or(1), error.1.position().unwrap_or(1));
+        let line_start: usize = code.split_inclusive('\n').take(line - 1).map(str::len).sum();
+        let at = code[line_start..].char_indices().nth(column - 1).map(|(at, _)| line_start + at);
+        match at.filter(|&at| code[..at].ends_with('.') && code[at..].starts_with("debug")) {
+            Some(at) => code.replace_range(at..at + DEBUG_METHOD.len(), DEBUG_METHOD),
+            None => return Err(describe(error.into())),
+        }
+    }
 }
 
 impl Rhai {
@@ -65,7 +84,7 @@ impl Rhai {
 
     pub fn run(&mut self, script: &Script, request: &Request<'_>, input: &Input) -> Outcome {
         if !self.compiled.contains_key(&script.id()) {
-            let ast = self.engine.compile(script.source()).map_err(|error| describe(error.into()))?;
+            let ast = compile(&self.engine, script.source())?;
             if self.compiled.len() >= limits::MAX_COMPILED_SCRIPTS {
                 self.compiled.clear();
             }
@@ -75,7 +94,9 @@ impl Rhai {
         match input {
             Input::Rift(surroundings) => self.respond(ast, request, surroundings),
             Input::Response(response) => self.decorate(ast, request, response.clone()),
-            Input::None | Input::Binary => Err(Failure::new("this hook takes JavaScript, not Rhai")),
+            Input::None | Input::Binary => {
+                Err(Failure::new("this hook takes JavaScript, not Rhai"))
+            }
         }
     }
 
@@ -83,12 +104,13 @@ impl Rhai {
         let context = Context::new(request.clone().into_owned(), surroundings.clone());
         let mut scope = Scope::new();
         scope.push("ctx", context.clone());
-        let result: Result<Dynamic, _> = if ast.iter_functions().any(|function| function.name == "respond") {
-            let options = CallFnOptions::new().rewind_scope(false);
-            self.engine.call_fn_with_options(options, &mut scope, ast, "respond", (context,))
-        } else {
-            self.engine.eval_ast_with_scope(&mut scope, ast)
-        };
+        let result: Result<Dynamic, _> =
+            if ast.iter_functions().any(|function| function.name == "respond") {
+                let options = CallFnOptions::new().rewind_scope(false);
+                self.engine.call_fn_with_options(options, &mut scope, ast, "respond", (context,))
+            } else {
+                self.engine.eval_ast_with_scope(&mut scope, ast)
+            };
         let result = result.map_err(|error| describe(*error))?;
         let decision = if result.is_unit() { Some(Decision::Pass) } else { result.try_cast() };
         Ok(json!(decision.ok_or_else(|| Failure::new(NOT_A_DECISION))?))
@@ -125,7 +147,9 @@ fn describe(mut error: EvalAltResult) -> Failure {
         line = error.position().line().or(line);
     }
     match error.clear_position() {
-        EvalAltResult::ErrorTerminated(late, _) if late.as_bool() == Ok(true) => Failure::out_of_time(line),
+        EvalAltResult::ErrorTerminated(late, _) if late.as_bool() == Ok(true) => {
+            Failure::out_of_time(line)
+        }
         EvalAltResult::ErrorTerminated(..) => Failure { line, ..Failure::new("Stack overflow") },
         other => Failure { line, ..Failure::new(other.to_string()) },
     }
