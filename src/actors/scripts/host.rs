@@ -71,7 +71,8 @@ impl WorkerHost {
     }
 
     pub fn begin_turn(&self, caller: &Rc<Caller>, script: Option<u128>, now: Instant) {
-        let turn = Turn { caller: caller.clone(), script, started: now, resumed: now, has_failed: false };
+        let turn =
+            Turn { caller: caller.clone(), script, started: now, resumed: now, has_failed: false };
         self.turn.replace(Some(turn));
     }
 
@@ -104,7 +105,8 @@ impl WorkerHost {
         &self,
         ask: impl FnOnce(&dyn FlowAccess) -> LocalBoxFuture<'static, Result<T, Problem>>,
     ) -> Result<T, Problem> {
-        let unavailable = || Problem::new(ProblemKind::ScriptError, "flow state is out of this script's reach");
+        let unavailable =
+            || Problem::new(ProblemKind::ScriptError, "flow state is out of this script's reach");
         let mut answer = ask(self.caller().flows.as_deref().ok_or_else(unavailable)?);
         // An owner on this node answers at once, with no change of stack.
         (&mut answer).now_or_never().or_else(|| self.wait(answer)).ok_or_else(unavailable)?
@@ -115,7 +117,11 @@ impl Host for WorkerHost {
     fn must_stop(&self) -> bool {
         let now = Instant::now();
         let (is_late, has_had_its_slice, script) = self.in_turn(|turn| {
-            (now - turn.started > turn.caller.terms.limit, now - turn.resumed > SCRIPT_TIME_SLICE, turn.script)
+            (
+                now - turn.started > turn.caller.terms.limit,
+                now - turn.resumed > SCRIPT_TIME_SLICE,
+                turn.script,
+            )
         });
         if has_had_its_slice {
             self.slow_script.set(script);
@@ -130,31 +136,41 @@ impl Host for WorkerHost {
 
     fn finish(&self, call: CallId, outcome: Outcome) {
         let current = self.caller();
-        let was_failing = outcome.is_err() && self.in_turn(|turn| std::mem::replace(&mut turn.has_failed, true));
-        let caller = if current.id.get() == call { Some(current) } else { self.unanswered.borrow().get(&call).cloned() };
+        let was_failing =
+            outcome.is_err() && self.in_turn(|turn| std::mem::replace(&mut turn.has_failed, true));
+        let caller = if current.id.get() == call {
+            Some(current)
+        } else {
+            self.unanswered.borrow().get(&call).cloned()
+        };
         let unheard = match caller {
             Some(caller) => caller.finish(outcome),
             None => Some(outcome),
         };
         if let (Some(Err(failure)), false) = (unheard, was_failing) {
             let line = failure.line.map(|line| format!(" on line {line}")).unwrap_or_default();
-            self.log(Level::Error, &format!("a script failed{line} after its request was answered: {}", failure.text));
+            self.log(
+                Level::Error,
+                &format!("a script failed{line} after its request was answered: {}", failure.text),
+            );
         }
     }
 
     fn logs(&self, level: Level) -> bool {
-        let is_logged = match level {
-            Level::Debug => tracing::enabled!(tracing::Level::DEBUG),
-            Level::Info => tracing::enabled!(tracing::Level::INFO),
-            Level::Warn => tracing::enabled!(tracing::Level::WARN),
-            Level::Error => tracing::enabled!(tracing::Level::ERROR),
+        let level = match level {
+            Level::Debug => tracing::Level::DEBUG,
+            Level::Info => tracing::Level::INFO,
+            Level::Warn => tracing::Level::WARN,
+            Level::Error => tracing::Level::ERROR,
         };
-        is_logged || self.caller().trace.is_some()
+        level <= tracing::level_filters::LevelFilter::current() || self.caller().trace.is_some()
     }
 
     fn log(&self, level: Level, text: &str) {
         let caller = self.caller();
-        if let Some(trace) = caller.trace.as_ref().filter(|trace| trace.borrow().len() < MAX_SCRIPT_TRACE_LINES) {
+        if let Some(trace) =
+            caller.trace.as_ref().filter(|trace| trace.borrow().len() < MAX_SCRIPT_TRACE_LINES)
+        {
             trace.borrow_mut().push(text.chars().take(MAX_SCRIPT_TRACE_LINE_CHARS).collect());
         }
         let label = &caller.terms.label;
@@ -172,8 +188,9 @@ impl Host for WorkerHost {
 
     fn process(&self) -> Value {
         let variables = std::env::vars_os();
-        let env: Map<String, Value> =
-            variables.map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())).collect();
+        let env: Map<String, Value> = variables
+            .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+            .collect();
         let arch = match std::env::consts::ARCH {
             "x86_64" => "x64",
             "aarch64" => "arm64",
@@ -193,7 +210,9 @@ impl Host for WorkerHost {
     fn file(&self, request: FileRequest) -> io::Result<FileReply> {
         let refuse = |reason| Err(io::Error::new(io::ErrorKind::PermissionDenied, reason));
         match (self.caller().terms.access, &request) {
-            (Access::Nothing, _) => return refuse("a config fetched from a URL may not read files"),
+            (Access::Nothing, _) => {
+                return refuse("a config fetched from a URL may not read files");
+            }
             (Access::Everything, _) | (Access::ReadFiles, FileRequest::Read(_)) => {}
             (Access::ReadFiles, _) => return refuse("a config template may only read files"),
         }
