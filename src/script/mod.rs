@@ -14,4 +14,4 @@ pub use analysis::{Members, Needs};
 pub use engine::{Engine, Input, Job, Library, StateKey};
 pub use failure::{Failure, Outcome};
 pub use host::{CallId, Event, FileReply, FileRequest, Handle, Host, HttpCall, Level, Operation};
-pub use source::{Hook, Language, Script, require_injection};
+pub use source::{Hook, Language, Script, require_injection, time_limit};

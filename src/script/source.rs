@@ -1,10 +1,12 @@
 //! A script as a stub holds it: its text, the hook it serves, and what it can reach.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::{Needs, analysis, javascript, rift};
+use crate::model::json::as_number;
 use crate::model::{Problem, ProblemKind};
 
 /// The place in a stub that calls a script, which fixes its arguments and its result.
@@ -65,7 +67,11 @@ impl Script {
             }
         };
         checked.map_err(|failure| {
-            Problem::bad_data(format!("invalid {} script: {}", language.name(), failure.located(code)))
+            Problem::bad_data(format!(
+                "invalid {} script: {}",
+                language.name(),
+                failure.located(code)
+            ))
         })?;
         Ok(Self::build(Hook::Rift, language, code))
     }
@@ -105,6 +111,20 @@ impl PartialEq for Script {
     fn eq(&self, other: &Self) -> bool {
         self.id() == other.id()
     }
+}
+
+/// The time limit that an imposter's fields set for its scripts, if they set one.
+pub fn time_limit(imposter_fields: &Value) -> Result<Option<Duration>, Problem> {
+    let given = &imposter_fields["_rift"]["scriptEngine"]["timeoutMs"];
+    let limit = as_number(given).filter(|ms| (1.0..=f64::from(u32::MAX)).contains(ms));
+    if limit.is_none() && !given.is_null() {
+        let message = format!(
+            "timeoutMs must be a number of milliseconds from 1 to {}, not {given}",
+            u32::MAX
+        );
+        return Err(Problem::bad_data(message).within("_rift.scriptEngine.timeoutMs"));
+    }
+    Ok(limit.map(|ms| Duration::from_secs_f64(ms / 1e3)))
 }
 
 /// Refuses a script unless the operator allowed them. `source` is the stub that holds it.

@@ -3,7 +3,6 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::HashMap;
 use serde_json::Value;
@@ -13,8 +12,7 @@ use crate::actors::flows::Owner;
 use crate::engine::Imposter;
 use crate::limits::DEFAULT_SCRIPT_TIMEOUT;
 use crate::model::config::ImposterConfig;
-use crate::model::json::as_number;
-use crate::script::{Hook, Script, StateKey};
+use crate::script::{Hook, Script, StateKey, time_limit};
 
 pub struct Profile {
     pub config: Arc<ImposterConfig>,
@@ -32,10 +30,9 @@ pub struct Profile {
 impl Profile {
     pub fn new(imposter: &Imposter, earlier: Option<&Self>) -> Self {
         let config = imposter.config.clone();
-        let chosen = as_number(&config.fields["_rift"]["scriptEngine"]["timeoutMs"])
-            .and_then(|ms| Duration::try_from_secs_f64(ms / 1e3).ok())
-            .filter(|limit| !limit.is_zero());
-        let name = config.fields["name"].as_str().map(|name| format!(" {name}")).unwrap_or_default();
+        let chosen = time_limit(&config.fields).unwrap_or_default();
+        let name =
+            config.fields["name"].as_str().map(|name| format!(" {name}")).unwrap_or_default();
         let terms = |is_patient| {
             Rc::new(Terms {
                 label: format!("{}:{}{name}", imposter.protocol.name(), config.port),
@@ -49,7 +46,9 @@ impl Profile {
             rift_terms: terms(false),
             last_owner: Cell::default(),
             joins_common: OnceCell::new(),
-            verdicts: RefCell::new(earlier.map(|earlier| earlier.verdicts.take()).unwrap_or_default()),
+            verdicts: RefCell::new(
+                earlier.map(|earlier| earlier.verdicts.take()).unwrap_or_default(),
+            ),
             config,
         }
     }
@@ -64,8 +63,10 @@ impl Profile {
             let earlier = self.verdicts.take();
             let mut verdicts = self.verdicts.borrow_mut();
             for stub in &self.config.stubs {
-                let known = earlier.get(&stub.key).filter(|(json, _)| Arc::ptr_eq(json, &stub.json));
-                let verdict = known.map_or_else(|| stub_needs_both(&stub.json), |(_, verdict)| *verdict);
+                let known =
+                    earlier.get(&stub.key).filter(|(json, _)| Arc::ptr_eq(json, &stub.json));
+                let verdict =
+                    known.map_or_else(|| stub_needs_both(&stub.json), |(_, verdict)| *verdict);
                 verdicts.insert(stub.key, (stub.json.clone(), verdict));
             }
             verdicts.values().any(|(_, verdict)| *verdict)
@@ -76,7 +77,8 @@ impl Profile {
 fn stub_needs_both(json: &str) -> bool {
     (json.contains("\"inject\"") || json.contains("ecorate"))
         && serde_json::from_str::<Value>(json).is_ok_and(|stub| {
-            needs_both(&stub["predicates"], Hook::Predicate) || needs_both(&stub["responses"], Hook::Response)
+            needs_both(&stub["predicates"], Hook::Predicate)
+                || needs_both(&stub["responses"], Hook::Response)
         })
 }
 
