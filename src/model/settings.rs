@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use self::log_book::{LogBook, LogEntry};
-pub use self::sources::{ConfigDocument, Locator, Part, SourceKind, SourceReader, Sources};
+pub use self::sources::{
+    ConfigDocument, History, Locator, Part, SourceKind, SourceReader, Sources,
+};
 use super::Dialect;
 use super::cluster_settings::ClusterSettings;
 use crate::limits;

@@ -126,6 +126,7 @@ async fn start(
 
     let control = &*started.control.insert(Control::start(settings.clone(), shards.clone()).await?);
     let flows = &*started.flows.insert(Flows::start(settings.clone(), control).await?);
+    let histories = options.sources.histories.clone();
     let admin = Admin::new(AdminParts {
         settings: settings.clone(),
         control: control.clone(),
@@ -150,6 +151,8 @@ async fn start(
     crate::admin::fleet::serve_probes(control)?;
     control.join().await?;
     admin.load_at_start().await?;
+    let histories = std::mem::take(&mut *histories.lock());
+    super::history::resume(histories, control, shards, flows).await?;
 
     tokio::spawn(admin_calls::serve(metrics_calls, admin.clone()));
     tokio::spawn(admin_calls::serve(admin_calls, admin));

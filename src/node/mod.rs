@@ -4,6 +4,7 @@ mod admin_calls;
 mod control_thread;
 mod embedding;
 mod front_door;
+mod history;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

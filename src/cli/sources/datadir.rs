@@ -5,19 +5,28 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::document;
+use super::{document, saved_requests};
 use crate::cli::files;
 use crate::model::Problem;
-use crate::model::settings::{ConfigDocument, SourceKind};
+use crate::model::settings::{ConfigDocument, History, SourceKind};
 
-pub fn import(datadir: &Path) -> Result<Vec<ConfigDocument>, Problem> {
-    let mut documents = Vec::new();
-    for (_, file) in imposter_files(datadir)? {
+const MOUNTEBANK_FILE: &str = "imposter.json";
+
+pub fn import(
+    datadir: &Path,
+    journal_max_bytes: usize,
+) -> Result<(Vec<ConfigDocument>, Vec<History>), Problem> {
+    let (mut documents, mut histories) = (Vec::new(), Vec::new());
+    for (port, file) in imposter_files(datadir)? {
         let text = super::plain_text(&file)?;
         let mut imposter = text.parse_json()?;
-        if let Some(stubs) = imposter.get_mut("stubs").and_then(Value::as_array_mut) {
-            let directory = file.parent().unwrap_or(datadir);
-            stubs.iter_mut().try_for_each(|stub| gather_responses(stub, directory))?;
+        if let Some(directory) = file.parent().filter(|_| file.ends_with(MOUNTEBANK_FILE)) {
+            let stubs =
+                imposter.get_mut("stubs").and_then(Value::as_array_mut).into_iter().flatten();
+            let turns_taken =
+                stubs.map(|stub| gather_responses(stub, directory)).collect::<Result<_, _>>()?;
+            let requests = saved_requests::read(&directory.join("requests"), journal_max_bytes)?;
+            histories.push(History { port, turns_taken, requests });
         }
         let loaded = document::load(imposter, text, SourceKind::Imported, Some(datadir.into()))?;
         documents.push(loaded.document);
@@ -29,7 +38,7 @@ pub fn import(datadir: &Path) -> Result<Vec<ConfigDocument>, Problem> {
             datadir.display()
         );
     }
-    Ok(documents)
+    Ok((documents, histories))
 }
 
 /// Rift's `PORT.json` and Mountebank's `PORT/imposter.json`, by port.
@@ -44,18 +53,19 @@ fn imposter_files(datadir: &Path) -> Result<Vec<(u16, PathBuf)>, Problem> {
         let path = entry.map_err(unreadable)?.path();
         let port = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
         let is_json = path.extension().is_some_and(|extension| extension == "json");
-        let file = if is_json { path } else { path.join("imposter.json") };
+        let file = if is_json { path } else { path.join(MOUNTEBANK_FILE) };
         found.extend(port.filter(|_| file.is_file()).map(|port| (port, file)));
     }
     found.sort();
     Ok(found)
 }
 
-/// Mountebank keeps each response in a file of its own, listed in the stub's directory.
-fn gather_responses(stub: &mut Value, imposter_directory: &Path) -> Result<(), Problem> {
+/// Mountebank keeps each response in a file of its own, listed in the stub's directory. Returns
+/// how far the stub was into its lap.
+fn gather_responses(stub: &mut Value, imposter_directory: &Path) -> Result<usize, Problem> {
     let Some(directory) = stub["meta"]["dir"].as_str().map(|name| imposter_directory.join(name))
     else {
-        return Ok(());
+        return Ok(0);
     };
     let read = |name: &str| super::plain_text(&directory.join(name))?.parse_json();
     let listing = read("meta.json")?;
@@ -65,5 +75,6 @@ fn gather_responses(stub: &mut Value, imposter_directory: &Path) -> Result<(), P
         members.shift_remove("meta");
         members.insert("responses".into(), responses);
     }
-    Ok(())
+    let lap = listing["orderWithRepeats"].as_array().map_or(0, Vec::len);
+    Ok((listing["nextIndex"].as_u64().unwrap_or(0) as usize).checked_rem(lap).unwrap_or(0))
 }

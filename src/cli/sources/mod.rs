@@ -4,6 +4,7 @@ mod datadir;
 mod document;
 mod fetch;
 mod outline;
+mod saved_requests;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -126,8 +127,18 @@ pub fn for_server(invocation: &Invocation, settings: &Settings) -> Result<Source
         (!sources.is_empty()).then(|| Arc::new(move || read_all(&sources)) as SourceReader);
     // A fleet takes its config from the log, never from one member's disk.
     let datadir = settings.datadir.clone().filter(|_| settings.cluster.is_none());
-    let imported = datadir.map(|path| Arc::new(move || datadir::import(&path)) as SourceReader);
-    Ok(Sources { configured, imported })
+    let mut sources = Sources { configured, ..Sources::default() };
+    let (histories, journal_max_bytes) = (sources.histories.clone(), settings.journal_max_bytes);
+    // A config file replaces the imported imposters, and must not inherit what they had done.
+    let keeps_history = invocation.flags.config.configfile.is_none();
+    sources.imported = datadir.map(|path| {
+        Arc::new(move || {
+            let (documents, found) = datadir::import(&path, journal_max_bytes)?;
+            histories.lock().extend(found.into_iter().filter(|_| keeps_history));
+            Ok(documents)
+        }) as SourceReader
+    });
+    Ok(sources)
 }
 
 fn read_all(sources: &[Source]) -> Result<Vec<ConfigDocument>, Problem> {

@@ -52,13 +52,15 @@ impl Text {
             let offset = self.as_str().floor_char_boundary(offset);
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+            // The parser notices a trailing comma only at the bracket, which may be lines later.
+            let comma = self.as_str()[..offset].rfind(',').filter(|_| cause == "trailing comma");
+            let offset = comma.unwrap_or(offset);
             let fix = match self.as_str()[offset..].chars().next() {
                 _ if error.is_eof() => "; a closing bracket, brace or quote is missing",
                 _ if cause.starts_with("control character") => r"; write it as \n or \t",
                 _ if cause == "trailing comma" => "; remove it",
                 Some('/' | '#') => "; JSON has no comments, but <%# this %> is one",
                 Some('\'' | '“' | '”' | '‘' | '’') => "; use straight double quotes",
-                Some('\u{A0}') => "; replace the no-break space with an ordinary one",
                 Some('<') => "; EJS tags are not rendered here",
                 _ => "",
             };
@@ -100,6 +102,9 @@ impl Text {
             "" => String::new(),
             excerpt => format!(" near `{excerpt}`"),
         };
+        let has_hidden_space = fix.is_empty() && excerpt.contains('\u{A0}');
+        let fix =
+            if has_hidden_space { "; replace the no-break space with a plain one" } else { fix };
         Problem::bad_data(format!("{}: {cause}{near}{fix}", self.place_at(offset)))
     }
 

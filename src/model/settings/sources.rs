@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::model::Problem;
+use crate::model::{Problem, Request};
 
 /// Reads every document afresh. It blocks on the disk or the network.
 pub type SourceReader = Arc<dyn Fn() -> Result<Vec<ConfigDocument>, Problem> + Send + Sync>;
@@ -23,6 +24,17 @@ pub struct Sources {
     /// What another server left in `--datadir`. Read only while nothing has ever been stored, and
     /// applied before `configured`, as if written through the API.
     pub imported: Option<SourceReader>,
+    /// Filled by reading `imported`.
+    pub histories: Arc<Mutex<Vec<History>>>,
+}
+
+/// What an imported imposter had done so far.
+pub struct History {
+    pub port: u16,
+    /// For each stub, how far it was into the lap of its responses.
+    pub turns_taken: Vec<usize>,
+    /// Oldest first, each with its Unix time in microseconds.
+    pub requests: Vec<(u64, Request<'static>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

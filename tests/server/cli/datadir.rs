@@ -1,10 +1,18 @@
 use std::fs;
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{answer, folder, run, saying};
 use crate::support::{Server, free_port};
+
+fn saved_request(path: &str) -> Value {
+    json!({
+        "requestFrom": "::ffff:10.0.0.7:4100", "method": "POST", "path": path,
+        "query": {"q": ["a b", "&"]}, "headers": {"X-Id": "7"}, "body": "né",
+        "ip": "::ffff:10.0.0.7", "timestamp": "2026-03-04T05:06:07.089Z",
+    })
+}
 
 #[test]
 fn what_mountebank_and_rift_wrote_is_imported_once_and_left_untouched() {
@@ -13,14 +21,16 @@ fn what_mountebank_and_rift_wrote_is_imported_once_and_left_untouched() {
         (format!("d/{rift}.json"), saying(rift, "from rift")),
         (
             format!("d/{mountebank}/imposter.json"),
-            json!({"port": mountebank, "protocol": "http", "stubs": [{"meta": {"dir": "stubs/s"}}]}),
+            json!({"port": mountebank, "protocol": "http", "recordRequests": true, "stubs": [{"meta": {"dir": "stubs/s"}}]}),
         ),
         (
             format!("d/{mountebank}/stubs/s/meta.json"),
-            json!({"responseFiles": ["responses/z.json", "responses/a.json"], "orderWithRepeats": [0, 0, 1], "nextIndex": 0}),
+            json!({"responseFiles": ["responses/z.json", "responses/a.json"], "orderWithRepeats": [0, 0, 1], "nextIndex": 1}),
         ),
         (format!("d/{mountebank}/stubs/s/responses/z.json"), json!({"is": {"body": "1"}, "repeat": 2})),
         (format!("d/{mountebank}/stubs/s/responses/a.json"), json!({"is": {"body": "2"}})),
+        (format!("d/{mountebank}/requests/5-1-10.json"), saved_request("/second")),
+        (format!("d/{mountebank}/requests/5-1-9.json"), saved_request("/first")),
         ("d/notes.json".to_owned(), json!("not an imposter")),
     ]
     .map(|(name, value)| (name, value.to_string()));
@@ -28,7 +38,7 @@ fn what_mountebank_and_rift_wrote_is_imported_once_and_left_untouched() {
     let mut server = Server::with_files(&["--datadir", "d"], &files);
     assert_eq!(
         [mountebank, mountebank, mountebank, rift].map(answer),
-        ["1", "1", "2", "from rift"]
+        ["1", "2", "1", "from rift"]
     );
 
     server.delete(&format!("/imposters/{rift}")).expect(200);
@@ -36,6 +46,8 @@ fn what_mountebank_and_rift_wrote_is_imported_once_and_left_untouched() {
     let listed = server.get("/imposters").json();
     assert_eq!(listed["imposters"].as_array().unwrap().len(), 1);
     assert_eq!(listed["imposters"][0]["port"], mountebank);
+    let requests = &server.get(&format!("/imposters/{mountebank}")).json()["requests"];
+    assert_eq!(requests.as_array().unwrap()[..2], ["/first", "/second"].map(saved_request));
     for (name, text) in files {
         assert_eq!(fs::read_to_string(server.dir.path().join(name)).unwrap(), text);
     }

@@ -92,7 +92,7 @@ fn a_bad_config_names_its_file_and_line_and_leaves_nothing_behind() {
     let cases: &[(&str, &[&str])] = &[
         ("", &["c is empty"]),
         ("{\"port\": 1,\n// note\n}", &["c:2", "no comments"]),
-        ("{\"stubs\": [\n{},\n]}", &["c:3", "trailing comma"]),
+        ("{\"stubs\": [\n{},\n]}", &["c:2", "trailing comma"]),
         ("- port: 1\n   protocol: http", &["c:2", "invalid YAML"]),
         ("{\"Imposters\": []}", &["c:1", r#"{"imposters": [...]}"#]),
         ("{\"imposters\": [],\n\"intercept\": {}}", &["c:2", "intercept"]),
