@@ -6,6 +6,8 @@ pub mod flows;
 mod front;
 mod imposters;
 mod journal;
+mod members;
+mod observe;
 mod openapi;
 pub mod reply;
 mod request;
@@ -64,6 +66,7 @@ pub struct Context {
     /// A node that stores nothing forgets its session epoch, so its cookies must die with it.
     session_salt: Uuid,
     cursors: journal::Cursors,
+    events: observe::Events,
 }
 
 pub type AdminState = Arc<Context>;
@@ -90,8 +93,10 @@ impl Admin {
             started: Instant::now(),
             session_salt,
             cursors: journal::Cursors::default(),
+            events: observe::Events::default(),
         });
         journal::serve_members(&context);
+        observe::serve_members(&context);
         Self { context, front: Arc::default() }
     }
 
@@ -105,6 +110,11 @@ impl Admin {
         let front = self.front.get_or_init(|| Front::new(self.context.clone(), router()));
         front.handle(request, peer).await
     }
+
+    /// Answers a request to `--metrics-port`, which serves one page and asks for no key.
+    pub async fn handle_metrics(&self, request: &http::Request<Bytes>) -> Response {
+        observe::on_metrics_port(&self.context, request).await
+    }
 }
 
 fn router() -> OpenApiRouter<AdminState> {
@@ -114,6 +124,7 @@ fn router() -> OpenApiRouter<AdminState> {
         .merge(imposters::router())
         .merge(stubs::router())
         .merge(journal::router())
+        .merge(observe::router())
         .merge(routes::router())
         .merge(sources::router())
         .merge(flows::router())

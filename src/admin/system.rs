@@ -82,7 +82,7 @@ fn options(admin: &Context) -> Value {
     options
 }
 
-fn resident_bytes() -> Option<usize> {
+pub(super) fn resident_bytes() -> Option<usize> {
     let pages = std::fs::read_to_string("/proc/self/statm").ok()?;
     Some(pages.split(' ').nth(1)?.parse::<usize>().ok()? * rustix::param::page_size())
 }

@@ -85,3 +85,11 @@ pub(super) fn print(text: impl Display) -> Result<(), Problem> {
         _ => Ok(()),
     }
 }
+
+/// A value for a table. Names and paths come from other people, and must not steer the terminal.
+pub(super) fn cell(value: &serde_json::Value) -> String {
+    match value {
+        serde_json::Value::Null => "-".to_owned(),
+        value => crate::model::json::to_text(value).replace(char::is_control, " "),
+    }
+}

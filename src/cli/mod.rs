@@ -12,6 +12,7 @@ mod remote;
 mod settings;
 mod sources;
 mod start;
+mod stats;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -55,6 +56,7 @@ fn dispatch(invocation: &Invocation) -> Result<(), Problem> {
             remote::healthcheck(&settings()?, url.as_deref(), *timeout)
         }
         Command::Check { files, strict } => check::check(invocation, settings()?, files, *strict),
+        Command::Stats(options) => stats::show(&admin()?, options),
         Command::Schema => files::print(schema::TEXT.trim_end()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

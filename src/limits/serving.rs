@@ -145,3 +145,27 @@ pub const JOURNAL_SAVE_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The store of recorded requests is written as it grows and read once, so it needs little cache.
 pub const JOURNAL_STORE_CACHE_BYTES: usize = 4 << 20;
+
+/// The span over which a shard's load is measured, and so the shortest saturation that shows.
+pub const LOAD_WINDOW: Duration = Duration::from_secs(1);
+
+/// Timing the match apart from the response takes two more clock reads, so after this many
+/// requests to an imposter on a shard, one in `PHASE_SAMPLING` is timed and stands for the rest.
+pub const PHASES_ALL_TIMED: u64 = 1_000;
+/// A prime, so that it does not fall in step with a client's list of requests.
+pub const PHASE_SAMPLING: u32 = 31;
+
+/// Unmatched paths that statistics show, the most frequent first.
+pub const SHOWN_MISSES: usize = 20;
+
+/// How long a node holds another's poll for events when it has none.
+pub const EVENT_POLL: Duration = Duration::from_secs(1);
+
+/// How long a node keeps collecting events for a reader that has stopped polling.
+pub const EVENT_SUBSCRIPTION: Duration = Duration::from_secs(10);
+
+/// Between comments on a quiet event stream, which keep balancers from closing it.
+pub const EVENT_PING: Duration = Duration::from_secs(15);
+
+/// Request bodies in one batch of events, well under the size of a peer message.
+pub const EVENT_BATCH_BYTES: usize = 4 << 20;

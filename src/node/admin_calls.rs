@@ -11,16 +11,30 @@ use crate::limits::STREAM_MAILBOX;
 use crate::model::headers::push_header;
 use crate::model::{Headers, HttpResponse, Pacing};
 
+#[derive(Clone, Copy)]
+pub(super) enum Port {
+    Admin,
+    Metrics,
+}
+
 /// Each call is a task of its own, which runs to its end even if its client leaves.
-pub(super) async fn serve(calls: flume::Receiver<AdminCall>, admin: Admin) {
+pub(super) async fn serve(calls: flume::Receiver<AdminCall>, admin: Admin, port: Port) {
     while let Ok(call) = calls.recv_async().await {
-        tokio::spawn(answer(call, admin.clone()));
+        tokio::spawn(answer(call, admin.clone(), port));
     }
 }
 
-async fn answer(AdminCall { request, peer, reply }: AdminCall, admin: Admin) -> Option<()> {
+async fn answer(
+    AdminCall { request, peer, reply }: AdminCall,
+    admin: Admin,
+    port: Port,
+) -> Option<()> {
     let is_head = request.method() == http::Method::HEAD;
-    let (head, body) = admin.handle(request, peer).await.into_parts();
+    let response = match port {
+        Port::Admin => admin.handle(request, peer).await,
+        Port::Metrics => admin.handle_metrics(&request).await,
+    };
+    let (head, body) = response.into_parts();
     let mut lines = Vec::new();
     head.headers.iter().for_each(|(name, value)| push_header(&mut lines, name, value));
     let (status, headers) = (head.status.as_u16(), Headers(&lines));

@@ -154,8 +154,8 @@ async fn start(
     let histories = std::mem::take(&mut *histories.lock());
     super::history::resume(histories, control, shards, flows).await?;
 
-    tokio::spawn(admin_calls::serve(metrics_calls, admin.clone()));
-    tokio::spawn(admin_calls::serve(admin_calls, admin));
+    tokio::spawn(admin_calls::serve(metrics_calls, admin.clone(), admin_calls::Port::Metrics));
+    tokio::spawn(admin_calls::serve(admin_calls, admin, admin_calls::Port::Admin));
     for port in [Some(admin_port), front_door, metrics].into_iter().flatten() {
         shards.open(port).await;
     }

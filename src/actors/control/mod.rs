@@ -147,6 +147,11 @@ impl Control {
         &self.counters
     }
 
+    /// Writes waiting for the replay loop and for the barrier poller.
+    pub fn mailbox_depths(&self) -> [(&'static str, usize); 2] {
+        [("replay", self.replay.len()), ("barrier", self.barrier.len())]
+    }
+
     pub fn view(&self) -> Arc<View> {
         self.view.load_full()
     }

@@ -123,7 +123,7 @@ pub(super) fn dispatch(
     } else {
         let probe = Probe::new(&request);
         let mut finish = |visit: Visit, reply: Cow<'_, Reply>| {
-            visit.end(&served, &reply, Duration::ZERO);
+            visit.end(shard, &served, &reply, Duration::ZERO);
             send(&mark_if_stale(shard, reply));
             None
         };

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 
+use super::gauge::Mark;
 use super::{Served, Shard};
 use crate::engine::Imposter;
 use crate::engine::journal::{Journal, Outcome};
 use crate::engine::stats::{Stats, method_number};
-use crate::limits::MAX_DEBUG_MATCHES;
+use crate::limits::{MAX_DEBUG_MATCHES, PHASE_SAMPLING, PHASES_ALL_TIMED};
 use crate::model::{Reply, Request};
 use crate::net::runtime;
 
@@ -19,14 +20,39 @@ pub struct Ledger {
     /// `numberOfRequests`: since the saved requests were last cleared.
     pub requests: u64,
     pub journal: Journal,
+    /// Since `stats_since`, when the imposter was made or its statistics were last reset.
     pub stats: Stats,
+    pub stats_since: Mark,
+    /// The shard's load in its busiest window since then.
+    pub peak_busy: f64,
+    /// The totals from before then, for metrics that must only grow.
+    pub earlier_stats: Option<Box<Stats>>,
     /// Under `--debug`: a stub's key and one of its `matches`, oldest first.
     pub matches: VecDeque<(u64, Value)>,
 }
 
 impl Ledger {
     pub(super) fn new(journal: Journal) -> Self {
-        Self { requests: 0, journal, stats: Stats::default(), matches: VecDeque::new() }
+        Self {
+            requests: 0,
+            journal,
+            stats: Stats::default(),
+            stats_since: Mark::now(),
+            peak_busy: 0.0,
+            earlier_stats: None,
+            matches: VecDeque::new(),
+        }
+    }
+
+    pub fn reset_stats(&mut self) {
+        self.earlier_stats.get_or_insert_default().add_totals(&std::mem::take(&mut self.stats));
+        (self.stats_since, self.peak_busy) = (Mark::now(), 0.0);
+    }
+
+    pub(super) fn note_load(&mut self, window_start: Mark, busy: f64) {
+        if window_start.at >= self.stats_since.at {
+            self.peak_busy = self.peak_busy.max(busy);
+        }
     }
 
     /// Keeps the hit counts from growing with every stub that was ever written.
@@ -73,6 +99,8 @@ pub(super) struct Visit {
     pub arrived: Instant,
     method: u8,
     journal_index: Option<u64>,
+    /// If its phases are timed: when the current one began, and how many requests it stands for.
+    phase: Option<(Instant, u32)>,
     pub stub: Option<usize>,
 }
 
@@ -81,16 +109,20 @@ impl Visit {
     pub fn begin(shard: &Shard, served: &Served, request: &Request<'_>) -> Self {
         let mut ledger = served.ledger.borrow_mut();
         ledger.requests += 1;
+        ledger.stats.requests += 1;
         let journal_index = served.records.then(|| {
             let unix_micros = unix_micros();
             let index = ledger.journal.record(request, unix_micros).index();
             announce(shard, served, request, index, unix_micros);
             index
         });
+        let weight = if ledger.stats.requests <= PHASES_ALL_TIMED { 1 } else { PHASE_SAMPLING };
+        let is_timed = weight == 1 || ledger.stats.requests.is_multiple_of(PHASE_SAMPLING.into());
         Self {
             arrived: runtime::woke_at(),
-            method: method_number(request),
+            method: method_number(request.http().map_or("", |http| &http.method)),
             journal_index,
+            phase: is_timed.then(|| (Instant::now(), weight)),
             stub: None,
         }
     }
@@ -103,14 +135,23 @@ impl Visit {
             Some(stub) => *stats.hits.entry(served.stubs[stub].key).or_default() += 1,
             None => stats.note_miss(request),
         }
+        if let Some((began, weight)) = &mut self.phase {
+            let now = Instant::now();
+            stats.matching.record(now - std::mem::replace(began, now), (*weight).into());
+        }
     }
 
     /// `asked` is the part of the time since arrival that the configuration asked for.
     #[inline]
-    pub fn end(self, served: &Served, reply: &Reply, asked: Duration) {
-        let taken = self.arrived.elapsed();
+    pub fn end(self, shard: &Shard, served: &Served, reply: &Reply, asked: Duration) {
+        let now = Instant::now();
+        let taken = now - self.arrived;
+        shard.tally.borrow_mut().note_answer(self.method, reply, taken.saturating_sub(asked));
         let mut ledger = served.ledger.borrow_mut();
-        ledger.stats.note_answer(self.method, reply, asked, taken.saturating_sub(asked));
+        ledger.stats.note_answer(reply, asked, taken);
+        if let Some((began, weight)) = self.phase {
+            ledger.stats.responding.record(now - began, weight.into());
+        }
         if let Some(index) = self.journal_index {
             let status =
                 if let Reply::Http(response) = reply { Some(response.status()) } else { None };

@@ -4,6 +4,7 @@ mod admin_door;
 mod call;
 mod dispatch;
 mod doors;
+mod gauge;
 mod handle;
 mod install;
 mod ledger;
@@ -24,6 +25,7 @@ use futures_util::future::LocalBoxFuture;
 pub use self::admin_door::{AdminCall, AdminReply};
 pub use self::call::Call;
 pub use self::doors::RouteObserver;
+pub use self::gauge::{Tally, Window};
 pub use self::handle::{Bound, Shards};
 pub use self::install::Installed;
 pub use self::ledger::{Ledger, RequestEvent, Tap};
@@ -75,17 +77,6 @@ struct Routing {
     claimed: Vec<u64>,
 }
 
-/// Counts that belong to no imposter.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
-    pub accepted_connections: u64,
-    /// Dropped by `--localOnly` or `--ipWhitelist`.
-    pub blocked_connections: u64,
-    pub accept_errors: u64,
-    /// Front-door requests that no route claimed.
-    pub unrouted: u64,
-}
-
 /// Work for a shard's own loop. Each runs to its end before the next starts; a sender that finds
 /// the mailbox full waits.
 enum Command {
@@ -121,7 +112,7 @@ impl Shard {
     }
 
     pub fn tally(&self) -> Tally {
-        *self.tally.borrow()
+        self.tally.borrow().clone()
     }
 
     /// How many requests each enabled route has claimed on this shard.

@@ -91,14 +91,16 @@ impl Shard {
         let is_open = takes_mock_traffic_only
             && settings.cluster.is_some()
             && settings.ip_whitelist.is_none();
-        let port = if let Role::Imposter(port) = role { port } else { 0 };
+        let port = socket.local_addr().map_or(0, |address| address.port());
+        let seeded_port = if let Role::Imposter(port) = role { port } else { 0 };
         let door = self.door(role);
         let mut listener = Listener::new(socket);
         loop {
-            let (socket, peer) =
-                listener.accept(|| self.tally.borrow_mut().accept_errors += 1).await;
+            let (socket, peer) = listener
+                .accept(|| *self.tally.borrow_mut().accept_errors.entry(port).or_default() += 1)
+                .await;
             if !is_open && !settings.admits(peer) {
-                self.tally.borrow_mut().blocked_connections += 1;
+                *self.tally.borrow_mut().blocked_connections.entry(port).or_default() += 1;
                 tracing::debug!(
                     "dropped a connection from {peer}, which --localOnly or --ipWhitelist excludes"
                 );
@@ -106,7 +108,7 @@ impl Shard {
             }
             self.tally.borrow_mut().accepted_connections += 1;
             let draws = Draws::seed_from_u64(settings.seed.map_or_else(rand::random, |seed| {
-                let number = connections.fetch_add(1, Relaxed) << 16 | u64::from(port);
+                let number = connections.fetch_add(1, Relaxed) << 16 | u64::from(seeded_port);
                 xxh3_64_with_seed(&number.to_le_bytes(), seed)
             }));
             speaks.spawn(

@@ -90,6 +90,7 @@ fn run(
         core.into_iter().for_each(pin);
         let serving = Serving::new(services.settings.clone(), body_bytes);
         let shard = Rc::new(Shard::new(index, services, serving));
+        runtime::spawn(super::gauge::watch_load(shard.clone()));
         while let Ok(Command::Run(work)) = commands.recv_async().await {
             // The panic hook has reported it, and the sender sees its reply dropped.
             let _ = AssertUnwindSafe(async { work(shard.clone()).await }).catch_unwind().await;

@@ -46,7 +46,7 @@ pub(super) fn send_after(
 }
 
 fn conclude(shard: &Shard, served: &Served, visit: Visit, reply: Reply, asked: Duration) -> Answer {
-    visit.end(served, &reply, asked);
+    visit.end(shard, served, &reply, asked);
     mark_if_stale(shard, Cow::Owned(reply)).into_owned().into()
 }
 

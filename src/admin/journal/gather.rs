@@ -1,27 +1,18 @@
-//! Puts a question to this node and to every other member, and merges the answers.
+//! Merges the members' counts and recorded requests.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use futures_util::future::{join, join_all};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Filter;
 use super::local::{self, Match, Page, Read, Target};
 use super::verify::Closest;
+use crate::admin::members::{self, Gathered, ask, everyone};
 use crate::admin::{AdminState, compute};
 use crate::cluster::replication::NodeId;
-use crate::limits::GATHER_TIMEOUT;
 use crate::model::Problem;
 use crate::net::peer::Service;
-
-pub struct Gathered<T> {
-    pub value: T,
-    /// Whether a member's part is missing.
-    pub partial: bool,
-}
 
 #[derive(Serialize, Deserialize)]
 enum Question {
@@ -31,59 +22,23 @@ enum Question {
     Clear(Target, Filter),
 }
 
-/// Answers the other members' questions.
-pub fn serve_members(admin: &AdminState) {
-    let Some(peers) = admin.control.peers() else { return };
-    let admin = Arc::downgrade(admin);
-    peers.serve_async(Service::Journal, move |_, question| {
-        let admin = admin.upgrade();
-        async move {
-            let admin = &admin?;
-            let answer = match serde_json::from_slice(&question).ok()? {
-                Question::Counts(targets) => {
-                    serde_json::to_vec(&local::counts(admin, &targets).await)
-                }
-                Question::Read(read) => serde_json::to_vec(&local::read(admin, read, true).await),
-                Question::Matches(target) => {
-                    serde_json::to_vec(&local::matches(admin, target).await)
-                }
-                Question::Clear(target, filter) => {
-                    serde_json::to_vec(&local::clear(admin, target, filter).await)
-                }
-            };
-            answer.ok()
+impl members::Question for Question {
+    const SERVICE: Service = Service::Journal;
+
+    async fn answer(self, admin: &AdminState) -> serde_json::Result<Vec<u8>> {
+        match self {
+            Self::Counts(targets) => serde_json::to_vec(&local::counts(admin, &targets).await),
+            Self::Read(read) => serde_json::to_vec(&local::read(admin, read, true).await),
+            Self::Matches(target) => serde_json::to_vec(&local::matches(admin, target).await),
+            Self::Clear(target, filter) => {
+                serde_json::to_vec(&local::clear(admin, target, filter).await)
+            }
         }
-    });
+    }
 }
 
-/// Nothing if the member does not answer. One that is known to be down is not waited for.
-async fn ask<T: DeserializeOwned + Send + 'static>(
-    admin: &AdminState,
-    member: NodeId,
-    question: &Question,
-) -> Option<Result<T, Problem>> {
-    let peers = admin.control.peers().filter(|peers| peers.is_up(member))?;
-    let question = serde_json::to_vec(question).ok()?;
-    let answer = peers.call(member, Service::Journal, &question, GATHER_TIMEOUT).await.ok()?;
-    compute(answer.len(), move || Ok(serde_json::from_slice(&answer).ok())).await.ok()?
-}
-
-/// This node's answer, then those of the others that gave one.
-async fn everyone<T, F: Future<Output = Option<Result<T, Problem>>>>(
-    admin: &AdminState,
-    own: impl Future<Output = Result<T, Problem>>,
-    other: impl FnMut(NodeId) -> F,
-) -> Result<Gathered<Vec<T>>, Problem> {
-    let (own, others) = join(own, join_all(other_members(admin).into_iter().map(other))).await;
-    let partial = others.iter().any(Option::is_none);
-    let value =
-        std::iter::once(own).chain(others.into_iter().flatten()).collect::<Result<_, _>>()?;
-    Ok(Gathered { value, partial })
-}
-
-fn other_members(admin: &AdminState) -> Vec<NodeId> {
-    let roster = admin.control.roster();
-    roster.members.keys().copied().filter(|member| *member != admin.control.node_id()).collect()
+pub fn serve_members(admin: &AdminState) {
+    members::serve::<Question>(admin);
 }
 
 pub(super) async fn counts(

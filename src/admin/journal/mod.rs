@@ -16,9 +16,9 @@ use utoipa_axum::routes;
 
 pub(super) use self::cursors::Cursors;
 pub use self::filter::Filter;
-pub use self::gather::Gathered;
 pub(super) use self::gather::serve_members;
 use self::local::{Detail, Read, Target};
+pub use super::members::Gathered;
 use super::views::{Form, Viewer, push_array};
 use super::write::WriteAnswer;
 use super::{AdminRequest, AdminState, Answer, compute, imposters, reply};

@@ -39,6 +39,8 @@ pub enum Command {
         #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = values::seconds)]
         timeout: Duration,
     },
+    /// Show what a running server has served, and whether it kept up
+    Stats(crate::cli::stats::StatsOptions),
     /// Validate config files without serving them
     Check {
         /// Files or URLs [default: --configfile and --imposters]

@@ -4,19 +4,11 @@ use comfy_table::{Table, presets};
 use serde_json::Value;
 
 use crate::cli::client::AdminClient;
-use crate::cli::files;
-use crate::model::{Problem, json};
+use crate::cli::files::{self, cell};
+use crate::model::Problem;
 
 pub(super) fn show(admin: &AdminClient) -> Result<(), Problem> {
     files::print(render(&admin.get("/_fleet/members")?))
-}
-
-/// Names and reasons come from other people, and must not steer the terminal.
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => "-".to_owned(),
-        value => json::to_text(value).replace(char::is_control, " "),
-    }
 }
 
 fn render(fleet: &Value) -> String {

@@ -47,9 +47,10 @@ pub enum Service {
     Journal = 11,
     Election = 12,
     Snapshot = 13,
+    Observe = 14,
 }
 
-const SERVICES: usize = 14;
+const SERVICES: usize = 15;
 
 /// The services that share a connection.
 #[derive(Clone, Copy)]
@@ -70,6 +71,7 @@ impl Service {
             | Self::Snapshot
             | Self::Forward
             | Self::FlowTransfer
+            | Self::Observe
             | Self::Journal => Lane::Bulk,
         }
     }

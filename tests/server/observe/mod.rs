@@ -1,1 +1,5 @@
-//! observe
+//! Statistics, metrics and the event stream.
+
+mod events;
+mod metrics;
+mod stats;
