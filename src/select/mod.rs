@@ -1,54 +1,34 @@
 //! Regular expressions, JSONPath and XPath, with the meaning that Mountebank gives them.
 
-use std::borrow::Cow;
-use std::ops::Range;
+pub mod case;
+pub mod json;
+mod jsonpath;
+mod regex;
+pub mod xml;
+mod xpath;
 
-use serde_json::Value;
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
-use crate::model::Problem;
+pub use self::jsonpath::{JsonHit, JsonHits, JsonPath};
+pub use self::regex::{Groups, JsRegex, Literal, Position, Required};
+pub use self::xpath::{XPath, XmlHit, XmlHits};
+use crate::model::{Problem, ProblemKind};
 
 /// What a selector found: strings bare, anything else as compact JSON.
 pub type Hits<'a> = SmallVec<[Cow<'a, str>; 2]>;
 
-/// The whole match, then each group; `None` for one that took no part.
-pub type Groups = SmallVec<[Option<Range<usize>>; 4]>;
-
-#[derive(Debug)]
-pub struct JsRegex;
-
-impl JsRegex {
-    pub fn new(_pattern: &str, _ignore_case: bool, _multiline: bool) -> Result<Self, Problem> {
-        Err(Problem::bad_data("regular expressions are not supported"))
-    }
-
-    pub fn captures(&self, _text: &str) -> Result<Option<Groups>, Problem> {
-        Err(Problem::bad_data("regular expressions are not supported"))
-    }
+fn into_owned<'t>(hits: Hits<'_>) -> Hits<'t> {
+    hits.into_iter().map(|hit| Cow::Owned(hit.into_owned())).collect()
 }
 
-#[derive(Debug)]
-pub struct JsonPath;
-
-impl JsonPath {
-    pub fn new(_selector: &str) -> Self {
-        Self
-    }
-
-    pub fn select_text<'t>(&self, _json: &'t str) -> Result<Hits<'t>, Problem> {
-        Err(Problem::bad_data("jsonpath is not supported"))
-    }
+fn too_large(format: &str, excess: std::fmt::Arguments<'_>) -> Problem {
+    let message = format!("the request's {format} {excess}, which is too much to select from");
+    Problem::new(ProblemKind::TooLarge, message)
 }
 
-#[derive(Debug)]
-pub struct XPath;
-
-impl XPath {
-    pub fn new(_selector: &str, _namespaces: &Value) -> Result<Self, Problem> {
-        Err(Problem::bad_data("xpath is not supported"))
-    }
-
-    pub fn select_text<'t>(&self, _xml: &'t str) -> Result<Hits<'t>, Problem> {
-        Err(Problem::bad_data("xpath is not supported"))
-    }
+fn out_of_steps(kind: &str, pattern: &str, remedy: &str) -> Problem {
+    let message = format!("the {kind} `{pattern}` takes too many steps on this request; {remedy}");
+    Problem::bad_data(message)
 }
