@@ -1,70 +1,41 @@
 //! Predicates, and the index that narrows the stubs worth testing.
+//!
+//! A predicate compares an `expected` value, compiled once, with the `actual` value of a request's
+//! field, read in place through a `Probe`. The index reads the same values by the same code, and
+//! files each stub under `clues`: texts that a matching request cannot lack.
 
-use serde_json::Value;
+mod actual;
+mod clues;
+mod compare;
+mod expected;
+mod field;
+mod index;
+mod lens;
+mod pairs;
+mod predicates;
+mod probe;
+#[cfg(test)]
+mod tests;
+mod warnings;
 
-use crate::model::{Problem, Protocol, Request};
-use crate::script::Script;
-use crate::select::{Hits, JsonPath, XPath};
+pub use self::index::StubIndex;
+pub use self::predicates::{Predicates, Verdict};
+pub use self::probe::Probe;
+pub use self::warnings::warnings;
+use crate::model::Problem;
 
-pub enum Verdict<'a> {
-    Match,
-    Miss,
-    NeedsScript(&'a Script),
+/// Whether a test held, unless the request is past a limit.
+type Tested = Result<bool, Problem>;
+
+fn any<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Tested) -> Tested {
+    for item in items {
+        if test(item)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
-pub struct Probe<'a> {
-    request: &'a Request<'a>,
-}
-
-impl<'a> Probe<'a> {
-    pub fn new(request: &'a Request<'a>) -> Self {
-        Self { request }
-    }
-
-    pub fn request(&self) -> &'a Request<'a> {
-        self.request
-    }
-
-    pub fn json_hits(&self, path: &JsonPath) -> Result<Hits<'_>, Problem> {
-        path.select_text("")
-    }
-
-    pub fn xml_hits(&self, path: &XPath) -> Result<Hits<'_>, Problem> {
-        path.select_text("")
-    }
-}
-
-pub struct Predicates;
-
-impl Predicates {
-    pub fn compile(predicates: &[Value], _: Protocol, _: bool) -> Result<Self, Problem> {
-        predicates
-            .is_empty()
-            .then_some(Self)
-            .ok_or_else(|| Problem::bad_data("predicates are not supported"))
-    }
-
-    pub fn test(&self, _: &Probe<'_>, _: &[bool]) -> Result<Verdict<'_>, Problem> {
-        Ok(Verdict::Match)
-    }
-
-    pub fn first_failed(&self, _: &Probe<'_>, _: &[bool]) -> Option<usize> {
-        None
-    }
-
-    pub fn has_scripts(&self) -> bool {
-        false
-    }
-}
-
-pub struct StubIndex(usize);
-
-impl StubIndex {
-    pub fn build(stubs: &[&Predicates]) -> Self {
-        Self(stubs.len())
-    }
-
-    pub fn candidates(&self, _: &Probe<'_>) -> impl Iterator<Item = usize> {
-        0..self.0
-    }
+fn all<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Tested) -> Tested {
+    Ok(!any(items, |item| Ok(!test(item)?))?)
 }
