@@ -55,9 +55,7 @@ impl JournalSaver {
             })?;
         let (store, journals) =
             opened.map_or((None, Vec::new()), |(store, journals)| (Some(store), journals));
-        let version =
-            |stored: &StoredJournal| (stored.segments.last().map_or(0, Segment::last_index), 0);
-        let saved = journals.iter().map(|stored| (stored.key, version(stored))).collect();
+        let saved = journals.iter().map(|stored| (stored.key, (stored.last_index(), 0))).collect();
         Ok((Some(Self { path, store, saved }), journals))
     }
 

@@ -20,6 +20,13 @@ pub struct JournalTotals {
     bytes: AtomicUsize,
 }
 
+impl JournalTotals {
+    /// For a journal whose next entry comes after `index`.
+    pub fn after(index: u64) -> Self {
+        Self { last_index: AtomicU64::new(index).into(), bytes: AtomicUsize::new(0) }
+    }
+}
+
 /// One shard's part of an imposter's journal.
 ///
 /// The shards share one bound. While the total is over it, each drops its own oldest segments,

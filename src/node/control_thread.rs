@@ -147,9 +147,10 @@ async fn start(
     };
     let (saver, journals) = JournalSaver::open(settings)?;
     shards.begin(services, journals).await;
-    started.journals = saver.map(|saver| saver.start(shards.clone()));
     crate::admin::fleet::serve_probes(control)?;
     control.join().await?;
+    // Only now is an imposter that is not served one that has been deleted.
+    started.journals = saver.map(|saver| saver.start(shards.clone()));
     admin.load_at_start().await?;
     let histories = std::mem::take(&mut *histories.lock());
     super::history::resume(histories, control, shards, flows).await?;

@@ -26,6 +26,12 @@ pub struct StoredJournal {
     pub evicted: Evicted,
 }
 
+impl StoredJournal {
+    pub fn last_index(&self) -> u64 {
+        self.segments.last().map_or(0, Segment::last_index)
+    }
+}
+
 /// New segments of one journal, and the index up to which the stored ones are no longer wanted.
 pub struct JournalChange {
     pub added: StoredJournal,

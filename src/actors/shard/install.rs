@@ -13,7 +13,7 @@ use super::ports::{Opening, Role};
 use super::served::{Common, Places};
 use super::{Ledger, Routing, Served, Shard, Shards};
 use crate::cluster::config::ConfigState;
-use crate::engine::journal::Journal;
+use crate::engine::journal::{Journal, JournalTotals};
 use crate::engine::routes::RouteTable;
 use crate::engine::tls::TlsRules;
 use crate::engine::{Catalog, Imposter};
@@ -23,7 +23,7 @@ use crate::model::settings::PemIdentity;
 use crate::model::{Problem, Protocol};
 use crate::net::connection::Speaks;
 use crate::net::tls::server_config;
-use crate::storage::journal::StoredJournal;
+use crate::storage::journal::{JournalKey, StoredJournal};
 
 /// What this node serves.
 #[derive(Default)]
@@ -52,6 +52,8 @@ pub(super) struct Installer {
     listening: BTreeMap<u16, Listening>,
     /// For each shard, sockets that are bound and not handed over yet.
     openings: Vec<Vec<Opening>>,
+    /// Journals from before a restart, until the log has brought their imposters back.
+    stored: BTreeMap<JournalKey, StoredJournal>,
 }
 
 /// The difference between two catalogs, as each shard applies it.
@@ -111,20 +113,9 @@ impl Shards {
 }
 
 impl Installer {
-    pub async fn begin(&mut self, shards: &Shards, mut journals: Vec<StoredJournal>) {
+    pub async fn begin(&mut self, shards: &Shards, journals: Vec<StoredJournal>) {
         self.begun = true;
-        // No port opens until the journals are back, so that new entries are numbered after theirs.
-        let openings = std::mem::take(&mut self.openings);
-        self.swap(shards).await;
-        let restore = |_| {
-            let journals = std::mem::take(&mut journals);
-            move |shard: Rc<Shard>| {
-                journals.into_iter().for_each(|stored| shard.restore(stored));
-                std::future::ready(()).boxed_local()
-            }
-        };
-        shards.on_each(restore).await;
-        self.openings = openings;
+        self.stored = journals.into_iter().map(|journal| (journal.key, journal)).collect();
         self.swap(shards).await;
     }
 
@@ -239,17 +230,21 @@ impl Installer {
         let catalog = self.installed.catalog.clone();
         let gone = self.swapped.extract_if(.., |port, _| !catalog.imposters.contains_key(port));
         let removed = gone.map(|(port, _)| port).collect();
-        let mut changed = Vec::new();
+        let (mut changed, mut restored) = (Vec::new(), Vec::new());
         for (&port, imposter) in &catalog.imposters {
             let common = match self.swapped.get(&port) {
                 Some((before, _)) if Arc::ptr_eq(before, imposter) => continue,
                 Some((before, common)) if before.config.created == imposter.config.created => {
                     common.clone()
                 }
-                _ => Arc::new(Common {
-                    journal: Arc::default(),
-                    places: imposter.capacity.as_ref().map(Places::new),
-                }),
+                _ => {
+                    let stored = self.stored.remove(&(port, imposter.config.created));
+                    let journal =
+                        JournalTotals::after(stored.as_ref().map_or(0, StoredJournal::last_index));
+                    restored.extend(stored);
+                    let places = imposter.capacity.as_ref().map(Places::new);
+                    Arc::new(Common { journal: Arc::new(journal), places })
+                }
             };
             self.swapped.insert(port, (imposter.clone(), common.clone()));
             changed.push((imposter.clone(), common));
@@ -258,8 +253,10 @@ impl Installer {
         let mut openings = std::mem::take(&mut self.openings).into_iter();
         let work = |_| {
             let (swap, openings) = (swap.clone(), openings.next().unwrap_or_default());
+            let restored = std::mem::take(&mut restored);
             move |shard: Rc<Shard>| {
                 shard.swap(&swap);
+                restored.into_iter().for_each(|stored| shard.restore(stored));
                 openings.into_iter().for_each(|opening| shard.open_port(opening));
                 std::future::ready(()).boxed_local()
             }
@@ -274,8 +271,8 @@ fn listens_alike(before: &Arc<Value>, after: &Arc<Value>) -> bool {
 }
 
 impl Shard {
-    fn restore(&self, StoredJournal { key: (port, created), segments, evicted }: StoredJournal) {
-        if let Some(served) = self.served(port).filter(|served| served.config.created == created) {
+    fn restore(&self, StoredJournal { key: (port, _), segments, evicted }: StoredJournal) {
+        if let Some(served) = self.served(port) {
             served.ledger.borrow_mut().journal.restore(segments, evicted);
         }
     }
