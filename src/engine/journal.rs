@@ -124,7 +124,7 @@ impl Journal {
         {
             let newest = oldest.slots[oldest.slots.len() - 1];
             self.evicted = Evicted {
-                entries: self.evicted.entries + oldest.slots.len() as u64,
+                entries: self.evicted.entries + oldest.entry_count(),
                 last_index: newest.index,
                 last_unix_micros: newest.unix_micros,
             };

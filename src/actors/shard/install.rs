@@ -13,7 +13,7 @@ use super::ports::{Opening, Role};
 use super::served::{Common, Places};
 use super::{Ledger, Routing, Served, Shard, Shards};
 use crate::cluster::config::ConfigState;
-use crate::engine::journal::{Journal, JournalTotals};
+use crate::engine::journal::{Journal, JournalTotals, Segment};
 use crate::engine::routes::RouteTable;
 use crate::engine::tls::TlsRules;
 use crate::engine::{Catalog, Imposter};
@@ -273,7 +273,10 @@ fn listens_alike(before: &Arc<Value>, after: &Arc<Value>) -> bool {
 impl Shard {
     fn restore(&self, StoredJournal { key: (port, _), segments, evicted }: StoredJournal) {
         if let Some(served) = self.served(port) {
-            served.ledger.borrow_mut().journal.restore(segments, evicted);
+            let mut ledger = served.ledger.borrow_mut();
+            ledger.requests +=
+                evicted.entries + segments.iter().map(Segment::entry_count).sum::<u64>();
+            ledger.journal.restore(segments, evicted);
         }
     }
 

@@ -64,6 +64,10 @@ impl Segment {
         segments
     }
 
+    pub fn entry_count(&self) -> u64 {
+        self.slots.len() as u64
+    }
+
     pub fn last_index(&self) -> u64 {
         self.slots.last().map_or(0, |slot| slot.index)
     }
