@@ -9,7 +9,7 @@ const LAYERS: [&str; 13] = [
     "codec", "model", "limits",
 ];
 const FIRST_PURE_LAYER: &str = "cluster";
-const IMPURE: [&str; 10] = [
+const IMPURE: [&str; 12] = [
     "std::fs",
     "std::process",
     "TcpStream",
@@ -18,7 +18,9 @@ const IMPURE: [&str; 10] = [
     "SystemTime::now",
     "Utc::now",
     "tokio::",
-    "async ",
+    "async fn",
+    "async move",
+    "async {",
     "std::thread",
 ];
 

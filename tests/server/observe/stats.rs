@@ -95,3 +95,16 @@ fn the_command_prints_tables_and_fails_a_job_that_missed_or_saturated_the_mock()
         (!passed && text.contains("saturated: ") && text.contains("late: ")).then_some(())
     });
 }
+
+#[test]
+fn the_load_test_example_serves_its_quote() {
+    let mut config: Value =
+        serde_json::from_str(include_str!("../../../examples/load-test.json")).unwrap();
+    let server = Server::start(&["--seed", "1"]);
+    let mut imposter = config["imposters"][0].take();
+    imposter.as_object_mut().unwrap().remove("port");
+    let port = server.imposter(imposter);
+    let statuses: Vec<u16> = (0..5).map(|_| Request::get("/quote").send(port).status).collect();
+    assert!(statuses.contains(&200), "{statuses:?}");
+    assert_eq!(server.get(&format!("/imposters/{port}/stats")).json()["stubs"][0]["hits"], 5);
+}

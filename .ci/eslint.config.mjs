@@ -1,0 +1,9 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["target/", "fuzz/target/", ".ci/node_modules/"] },
+  js.configs.recommended,
+  { files: ["src/admin/console/**"], languageOptions: { globals: globals.browser } },
+  { files: ["tests/**", ".ci/*"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+];
