@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use super::files::{self, StagedFile};
 use crate::limits;
@@ -55,7 +55,16 @@ pub(super) fn stop(path: &Path) -> Result<(), Problem> {
         opened => opened.map_err(|error| files::failure("read", path, error))?,
     };
     match file.try_lock_shared() {
-        Ok(()) => {}
+        Ok(()) => {
+            if let Some(pid) = pid_in(&file).filter(|pid| test_kill_process(*pid).is_ok()) {
+                // It may be Mountebank itself, whose own `stop` still needs the file.
+                let (pid, path) = (pid.as_raw_nonzero(), path.display());
+                eprintln!(
+                    "warn: process {pid} in {path} is not a Fissure server; it is left running"
+                );
+                return Ok(());
+            }
+        }
         Err(TryLockError::WouldBlock) => {
             terminate(&file).map_err(|error| files::failure("stop the server in", path, error))?;
         }
@@ -65,10 +74,13 @@ pub(super) fn stop(path: &Path) -> Result<(), Problem> {
     Ok(())
 }
 
+fn pid_in(file: &File) -> Option<Pid> {
+    let number = files::text_from(file).ok()?.trim().parse().ok();
+    Pid::from_raw(number.filter(|number| *number > 0)?)
+}
+
 fn terminate(file: &File) -> io::Result<()> {
-    let pid = files::text_from(file)?.trim().parse().ok().filter(|pid| *pid > 0);
-    let pid =
-        pid.and_then(Pid::from_raw).ok_or_else(|| io::Error::other("it holds no process id"))?;
+    let pid = pid_in(file).ok_or_else(|| io::Error::other("it holds no process id"))?;
     kill_process(pid, Signal::TERM)?;
 
     // A lock cannot be waited for with a deadline, so a thread waits and this one times it.

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::{MembarrierCommand, membarrier};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::args::values::RuntimeChoice;
@@ -11,6 +12,7 @@ use super::args::{Invocation, Persona};
 use super::logging::{Log, LogOptions};
 use super::pidfile::{self, Pidfile};
 use super::{settings, sources};
+use crate::limits;
 use crate::model::{Problem, ProblemKind};
 use crate::node::{Node, StartOptions};
 
@@ -26,6 +28,8 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
     let sources = sources::for_server(invocation, &settings)?;
     let log_options = LogOptions::new(&invocation.flags.process, invocation.persona)?;
     let pid_path = pidfile_path(invocation);
+    let raised = raise_descriptor_limit();
+    prepare_for_threads();
     if is_restart {
         pidfile::stop(&pid_path)?;
     }
@@ -37,7 +41,9 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
             "--runtime work-stealing has no effect: each core serves its own connections"
         );
     }
-    raise_descriptor_limit();
+    if let Err(error) = raised {
+        tracing::warn!("cannot raise the limit on open files ({error}); see `ulimit -n`");
+    }
     let mut pidfile = prepare_pidfile(invocation, &pid_path, is_restart)?;
     settings.shown_options.insert("log".into(), log_options.to_json());
     if pidfile.is_some() {
@@ -93,11 +99,18 @@ fn prepare_pidfile(
 }
 
 /// The usual soft limit of 1,024 is fewer connections than a load test opens.
-fn raise_descriptor_limit() {
+fn raise_descriptor_limit() -> rustix::io::Result<()> {
     let limit = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
-        tracing::warn!("cannot raise the limit on open files ({error}); see `ulimit -n`");
-    }
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })
+}
+
+/// Both of these are instant while a process has one thread. After that the kernel waits out an RCU
+/// grace period for each, some 10 ms: when glommio starts, and whenever the descriptor table doubles.
+fn prepare_for_threads() {
+    let _ = membarrier(MembarrierCommand::RegisterPrivateExpedited);
+    let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let highest = allowed.min(limits::PREALLOCATED_DESCRIPTORS).saturating_sub(1);
+    let _ = rustix::io::fcntl_dupfd_cloexec(io::stderr(), highest as i32);
 }
 
 struct StopSignals {

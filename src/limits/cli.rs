@@ -40,3 +40,7 @@ pub const ADMIN_CALL_WAIT: Duration = Duration::from_secs(60);
 
 /// How long `stop` waits for the server to exit: well above a fleet member's default leave.
 pub const STOP_WAIT: Duration = Duration::from_secs(60);
+
+/// Descriptors that the kernel's table has room for from the start, at 8 bytes each. Growing it later
+/// stalls a shard, and this covers a load test of 10,000 connections.
+pub const PREALLOCATED_DESCRIPTORS: u64 = 16_384;

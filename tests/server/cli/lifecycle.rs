@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{folder, run};
+use super::{assert_holds, folder, run};
 use crate::support::{Connection, Server, eventually, free_port};
 
 fn published_pid(server: &Server, name: &str) -> String {
@@ -51,9 +51,12 @@ fn stop_returns_once_the_ports_are_free() {
 fn stop_never_signals_a_process_that_a_stale_pidfile_names() {
     let mut bystander = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
     let dir = folder(&[("mb.pid", &bystander.id().to_string())]);
+    let finished = run(dir.path(), "stop");
+    assert_holds(&finished.stderr, &["left running"]);
+    finished.success();
+    assert_eq!(bystander.wait().unwrap().code(), Some(0), "it ends only when its input closes");
     run(dir.path(), "stop").success();
     assert!(!dir.path().join("mb.pid").exists());
-    assert_eq!(bystander.wait().unwrap().code(), Some(0), "it ends only when its input closes");
     run(dir.path(), "stop").success();
 }
 
