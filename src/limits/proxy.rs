@@ -74,3 +74,6 @@ pub const CLAIM_RENEWAL: Duration = Duration::from_secs(1);
 /// How often a node asks again for a claim that another holds. A recording ends the wait at once,
 /// so this only delays the next try after a failure.
 pub const CLAIM_POLL: Duration = Duration::from_millis(50);
+
+/// One read from a tcp upstream, which without a resolver is the whole answer. Equal to Node's.
+pub const TCP_ANSWER_READ_BYTES: usize = 64 << 10;

@@ -11,6 +11,7 @@ use crate::actors::control::Control;
 use crate::actors::flows::Flows;
 use crate::actors::journal_saver::{JournalSaver, Saving};
 use crate::actors::perform::Tables;
+use crate::actors::proxy::Proxies;
 use crate::actors::scripts::ScriptHomes;
 use crate::actors::shard::{AdminCall, Bound, Role, Services, Shards};
 use crate::admin::{Admin, AdminParts};
@@ -142,6 +143,7 @@ async fn start(
         flows: flows.clone(),
         scripts: ScriptHomes::new(shards.count(), control),
         tables: Tables::default(),
+        proxies: Proxies::start(settings.clone(), control, shards.default_identity().clone()),
         default_identity: shards.default_identity().clone(),
         control_runtime: Handle::current(),
     };

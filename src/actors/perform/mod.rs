@@ -5,6 +5,7 @@ mod shell;
 mod state;
 mod steps;
 mod tables;
+mod upstream;
 
 use std::borrow::Cow;
 use std::cell::RefCell;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{scene, state};
+use super::{scene, state, upstream};
 use crate::actors::scripts;
 use crate::actors::shard::Call;
 use crate::engine::matching::Probe;
@@ -24,6 +24,13 @@ pub struct Performed {
 }
 
 pub async fn perform(call: &Call, response: &Response, draws: &mut Draws) -> Performed {
+    match upstream::carry_through(call, response, draws) {
+        Some(performing) => performing.await,
+        None => run(call, response, draws).await,
+    }
+}
+
+pub(super) async fn run(call: &Call, response: &Response, draws: &mut Draws) -> Performed {
     let probe = Probe::new(&call.request);
     let mut run = Run {
         call,
@@ -44,10 +51,10 @@ pub(super) struct Run<'a, 'r> {
     pub call: &'a Call,
     pub response: &'a Response,
     probe: &'a Probe<'r>,
-    draws: &'a mut Draws,
+    pub draws: &'a mut Draws,
     /// Waits are put off until something could tell the difference, or the reply is ready.
-    delay: Duration,
-    waited: Duration,
+    pub delay: Duration,
+    pub waited: Duration,
     /// The markers of transforms that failed and were left out.
     skipped: Vec<&'static str>,
 }
@@ -75,6 +82,7 @@ impl<'a, 'r> Run<'a, 'r> {
                 let fields = self.behave(fields, 0).await?;
                 self.finish(&fields)
             }
+            Source::Proxy(proxy) => self.ask_upstream(proxy).await,
             Source::Script(script) => {
                 let params = self.response.path_params(&call.request);
                 let (reply, pause) = scripts::respond_rift(call, script, params).await?;
@@ -100,7 +108,7 @@ impl<'a, 'r> Run<'a, 'r> {
     }
 
     /// Runs every behavior. The fills of the first `filled_stages` are in `fields` already.
-    async fn behave(&mut self, mut fields: Value, filled_stages: usize) -> Result<Value, Failure> {
+    pub(super) async fn behave(&mut self, mut fields: Value, filled_stages: usize) -> Result<Value, Failure> {
         let response = self.response;
         for (index, stage) in response.stages().iter().enumerate() {
             self.add_waits(stage).await?;
@@ -157,7 +165,7 @@ impl<'a, 'r> Run<'a, 'r> {
         })
     }
 
-    fn finish(&mut self, fields: &Value) -> Result<Cow<'a, Reply>, Failure> {
+    pub(super) fn finish(&mut self, fields: &Value) -> Result<Cow<'a, Reply>, Failure> {
         let (response, skipped) = (self.response, std::mem::take(&mut self.skipped));
         self.in_scene(&[], |scene, draws| {
             response.finish(fields, &skipped, scene, draws).map(Cow::Owned)

@@ -35,6 +35,7 @@ pub use self::served::Served;
 use super::control::Control;
 use super::flows::Flows;
 use super::perform::{Performer, Tables};
+use super::proxy::{Proxies, ShardProxy};
 use super::scripts::{ScriptHomes, ShardScripts};
 use crate::engine::routes::RouteTable;
 use crate::limits::DRAIN_TIMEOUT;
@@ -51,6 +52,7 @@ pub struct Services {
     pub flows: Flows,
     pub scripts: ScriptHomes,
     pub tables: Tables,
+    pub proxies: Proxies,
     pub default_identity: Arc<DefaultIdentity>,
     /// For blocking work and child processes.
     pub control_runtime: tokio::runtime::Handle,
@@ -61,6 +63,7 @@ pub struct Shard {
     pub services: Services,
     pub scripts: ShardScripts,
     pub performer: Performer,
+    pub proxy: ShardProxy,
     serving: Rc<Serving>,
     ports: RefCell<Ports>,
     imposters: RefCell<HashMap<u16, Rc<Served>>>,
@@ -92,6 +95,7 @@ impl Shard {
             index,
             scripts: ShardScripts::new(&services, index),
             performer: Performer::new(&services),
+            proxy: ShardProxy::new(&services.proxies),
             services,
             serving: Rc::new(serving),
             ports: RefCell::default(),

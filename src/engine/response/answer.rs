@@ -20,9 +20,10 @@ use super::rules::{Rules, Strictness};
 use super::state_ops::StateOp;
 use super::table::TableSource;
 use super::tokens::Vocabulary;
+use crate::engine::recording::Proxy;
 use crate::model::flow::FlowCommand;
 use crate::model::headers::push_header;
-use crate::model::{Problem, ProblemKind, Reply, Request};
+use crate::model::{Header, Headers, Problem, ProblemKind, Reply, Request};
 use crate::script::Script;
 
 pub struct Response {
@@ -42,6 +43,7 @@ pub struct Response {
 pub enum Source {
     Is(Is),
     Inject(Script),
+    Proxy(Box<Proxy>),
     /// `_rift.script`.
     Script(Script),
 }
@@ -68,6 +70,24 @@ impl Response {
     /// Whether it takes a script, a command, an upstream or flow state.
     pub fn needs_performing(&self) -> bool {
         self.needs_performing
+    }
+
+    /// Whether an upstream's answer can be sent as it came.
+    pub fn changes_nothing(&self) -> bool {
+        self.stages.is_empty() && self.delivery.stream.is_none() && self.rules.defaults.is_null()
+    }
+
+    /// Adds the dialect's markers to an answer that did not go through [`Self::finish`].
+    pub fn mark(&self, reply: Reply) -> Reply {
+        match reply {
+            Reply::Http(response) if self.rules.dialect.markers => {
+                let own = [&self.rules.marker("x-rift-imposter")[..], &self.delivery.markers].concat();
+                let is_new = |line: &Header<'_>| response.headers().get(&line.name_text()).is_none();
+                let lines: Vec<_> = Headers(&own).iter().filter(is_new).collect();
+                Reply::Http(lines.iter().fold(response, |it, line| it.with_header(line.name, line.value)))
+            }
+            other => other,
+        }
     }
 
     pub fn source(&self) -> &Source {

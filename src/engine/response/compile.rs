@@ -25,6 +25,7 @@ use super::stream::Stream;
 use super::text::Text;
 use super::tokens::Vocabulary;
 use super::written::{Warnings, Written};
+use crate::engine::recording::Proxy;
 use crate::model::json::truthy;
 use crate::model::{Problem, Reply, Settings};
 use crate::script::{Hook, Script, require_injection};
@@ -69,7 +70,13 @@ impl Response {
                 compiled.source = Source::Inject(Script::new(Hook::Response, source));
                 compiled.delivery.markers = compiled.rules.marker("x-rift-inject");
             }
-            ("proxy", _) => return Err(Problem::bad_data("proxy responses are not available")),
+            ("proxy", _) => {
+                let (protocol, settings) = (compiled.rules.protocol, &around.rules.settings);
+                let mut proxy = Proxy::compile(&response["proxy"], around.stub, protocol, settings)?;
+                warnings.append(&mut proxy.warnings);
+                compiled.source = Source::Proxy(Box::new(proxy));
+                compiled.delivery.markers = compiled.rules.marker("x-rift-proxy");
+            }
             ("script", Some(rift)) => {
                 require_injection(allows_injection, around.stub)?;
                 compiled.source = Source::Script(rift_script(rift, &compiled.rules, warnings)?);
@@ -102,10 +109,15 @@ impl Response {
 
     pub(super) fn forwarding(
         address: &Written<'_>,
-        _: &Arc<Rules>,
-        _: &Settings,
+        rules: &Arc<Rules>,
+        settings: &Settings,
     ) -> Result<Self, Problem> {
-        Err(address.refuse("defaultForward is not available"))
+        let proxy = Proxy::forwarding(address.value, rules.protocol, settings)?;
+        let mut miss = Self::blank(&Arc::new(rules.without_defaults()));
+        miss.source = Source::Proxy(Box::new(proxy));
+        miss.delivery.markers = rules.marker("x-rift-default-forward");
+        miss.note_needs();
+        Ok(miss)
     }
 
     fn blank(rules: &Arc<Rules>) -> Self {

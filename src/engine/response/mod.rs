@@ -97,6 +97,11 @@ impl Responses {
         &self.responses[index]
     }
 
+    /// The index of a response that is one of these.
+    pub fn index_of(&self, response: &Response) -> Option<usize> {
+        self.responses.iter().position(|own| std::ptr::eq(own, response))
+    }
+
     /// One message for each key that was accepted but has no effect.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

@@ -29,6 +29,11 @@ impl Upstreams {
         self.dial(endpoint, None).await
     }
 
+    /// Keeps a connection from [`Self::connect`] open for as long as an idle one is.
+    pub fn leave_open(&self, endpoint: &Endpoint, stream: Stream, ends: Ends) {
+        self.pool.put(!endpoint.pool_key, stream, ends);
+    }
+
     pub(super) async fn dial(
         &self,
         endpoint: &Endpoint,
