@@ -104,6 +104,9 @@ pub const FLOW_EXPIRY_SWEEP_MS: u64 = 5_000;
 /// The sync period of a lone node. In a fleet `--cluster-flow-fsync-interval-ms` sets it.
 pub const LONE_FLOW_SYNC_PERIOD: Duration = Duration::from_millis(50);
 
+/// Each try after a disk error opens and checks the file again, which is not cheap.
+pub const FLOW_DISK_RETRY_PAUSE: Duration = Duration::from_millis(500);
+
 /// The flow log is rewritten once it is over this size and twice that of the live flows.
 pub const MIN_FLOW_LOG_BYTES: usize = 32 << 20;
 

@@ -128,8 +128,9 @@ impl Fleet {
         };
         let reply = self.store.keeper.answer(&question, steady_ms());
         if let Question::Survey(_) = question {
-            // A node surveys when it has restarted, among other times.
+            // The asker may have restarted, or may want to leave once its flows are on this disk.
             self.check_copies_at(from);
+            self.store.save_soon();
             self.stir.notify_one();
         }
         if !matches!(reply, Reply::Pushed { synced: true, .. }) {

@@ -26,10 +26,13 @@ pub(super) struct Fleet {
     pub stir: Notify,
     /// The nodes that this node's unfinished take-overs wait for.
     pub awaited: Mutex<BTreeSet<NodeId>>,
-    links: RwLock<BTreeMap<NodeId, (Arc<Link>, JoinSet<()>)>>,
+    links: RwLock<BTreeMap<NodeId, RunningLink>>,
     is_stopped: AtomicBool,
     runtime: Handle,
 }
+
+/// Dropping it ends the link's tasks.
+type RunningLink = (Arc<Link>, JoinSet<()>);
 
 pub(super) struct Link {
     pub node: NodeId,

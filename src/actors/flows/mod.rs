@@ -78,10 +78,16 @@ fn internal(error: impl std::fmt::Display) -> Problem {
 
 impl Store {
     /// Blocks while it reads the disk.
-    fn open(settings: &Settings, mut setup: Setup) -> Result<Self, Problem> {
+    fn open(settings: &Settings, mut setup: Setup, is_voter: bool) -> Result<Self, Problem> {
+        let unreadable = |error| {
+            internal(format!(
+                "cannot load {error}; to start without it, move the file away (a member of a \
+                 fleet gets its flows back from the others)"
+            ))
+        };
         let counters = Counters::default();
         let opened = state_dir(settings).map(|folder| FlowLog::open(&folder, now().unix_ms));
-        let opened = opened.transpose().map_err(internal)?;
+        let opened = opened.transpose().map_err(unreadable)?;
         if let Some((_, start)) = &opened {
             (setup.boot, setup.has_disk) = (start.boot, true);
         }
@@ -91,7 +97,10 @@ impl Store {
                 keeper.restore(update, start.follows_crash);
                 counters::count(&counters.replayed);
             });
-            replayed.map_err(internal)?;
+            replayed.map_err(unreadable)?;
+            if start.is_first && is_voter {
+                keeper.note_lost_disk();
+            }
             let cluster = settings.cluster.as_ref();
             let period = cluster.map_or(LONE_FLOW_SYNC_PERIOD, |it| it.flow_fsync_interval);
             Saver::start(log, keeper.clone(), period).map_err(internal)
@@ -115,11 +124,12 @@ impl Flows {
             setup.node = peers.node_id();
             (setup.lease_ms, setup.lease_wait_ms) = (millis(FLOW_LEASE), millis(FLOW_LEASE_WAIT));
         }
+        let is_voter = control.roster().is_voter(control.node_id());
         let store = Arc::new(if state_dir(&settings).is_some() {
-            let open = move || Store::open(&settings, setup);
+            let open = move || Store::open(&settings, setup, is_voter);
             tokio::task::spawn_blocking(open).await.map_err(internal)??
         } else {
-            Store::open(&settings, setup)?
+            Store::open(&settings, setup, is_voter)?
         });
 
         let mut tasks = JoinSet::new();

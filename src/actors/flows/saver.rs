@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use crate::cluster::flows::{Keeper, Update};
 use crate::limits::{
-    FLOW_BATCH_BYTES, FLOW_PARTITIONS, FLOW_SYNC_QUEUE, MIN_FLOW_LOG_BYTES,
+    FLOW_BATCH_BYTES, FLOW_DISK_RETRY_PAUSE, FLOW_PARTITIONS, FLOW_SYNC_QUEUE, MIN_FLOW_LOG_BYTES,
     PARTITIONS_REWRITTEN_PER_SYNC,
 };
 use crate::storage::flows::{FlowLog, FlowLogError, Mark};
@@ -89,7 +89,7 @@ impl Writer {
                     if !mem::replace(&mut is_failing, true) || is_last {
                         tracing::error!("cannot save {error}; recent changes are only in memory");
                     }
-                    std::thread::sleep(period);
+                    std::thread::sleep(FLOW_DISK_RETRY_PAUSE);
                 }
             }
             if is_last {

@@ -44,7 +44,7 @@ pub(super) fn judge(
             holding(node).is_some_and(|it| {
                 // A term's first step is on a holder's disk before that holder vouches for any
                 // step, so a restart cannot hide that it took part in this ring.
-                let took_no_part = it.stamp.term.ring < ring.index;
+                let took_no_part = it.stamp != Stamp::default() && it.stamp.term.ring < ring.index;
                 // A complete disk will do, once copies with the volatile keys have had their chance.
                 !it.is_restored || took_no_part || (!it.may_have_lost_steps && has_waited)
             })

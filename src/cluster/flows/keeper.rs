@@ -246,6 +246,12 @@ impl Keeper {
         self.with(update.partition, |partition| partition.restore(update, follows_crash));
     }
 
+    /// Takes the place of [`Self::restore`] for a voter whose flow state was deleted, so that its
+    /// empty partitions are not taken as proof that they never held anything.
+    pub fn note_lost_disk(&self) {
+        self.partitions().for_each(|id| self.with(id, Partition::note_lost_disk));
+    }
+
     /// The next record for the disk. Records must be written in the order they were taken.
     pub fn take_unsaved(&self, id: PartitionId) -> Option<Update> {
         self.with(id, Partition::take_unsaved)

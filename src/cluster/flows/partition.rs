@@ -116,6 +116,10 @@ impl Partition {
         self.disk = Some(Disk { backlog: Some(Vec::new()), handed: self.stamp, saved: self.stamp });
     }
 
+    pub fn note_lost_disk(&mut self) {
+        (self.is_restored, self.follows_crash) = (true, true);
+    }
+
     pub fn discard(&mut self) {
         let (stamp, whole) = (Stamp::default(), Some(Vec::new()));
         self.apply(&Update { partition: self.id, stamp, whole, changes: Vec::new() });

@@ -44,6 +44,7 @@ pub struct Start {
     pub boot: u64,
     /// The last run did not end with [`FlowLog::seal`].
     pub follows_crash: bool,
+    pub is_first: bool,
 }
 
 impl FlowLog {
@@ -57,17 +58,17 @@ impl FlowLog {
             let format = meta.insert("format", FORMAT)?.map_or(FORMAT, |format| format.value());
             if format != FORMAT {
                 return Err(io::Error::other(format!(
-                    "it is in format {format}, and this version reads only format {FORMAT}; run \
-                     the version that wrote it, or start from an empty folder"
+                    "it is in format {format}, and this version reads only format {FORMAT}"
                 ))
                 .into());
             }
-            let boot = meta.get("boot")?.map_or(0, |boot| boot.value()).max(unix_ms) + 1;
+            let last_boot = meta.get("boot")?.map(|boot| boot.value());
+            let boot = last_boot.unwrap_or(0).max(unix_ms) + 1;
             meta.insert("boot", boot)?;
             let follows_crash = meta.remove("sealed")?.is_none();
             drop(meta);
             transaction.commit()?;
-            Ok(Start { boot, follows_crash })
+            Ok(Start { boot, follows_crash, is_first: last_boot.is_none() })
         })?;
         Ok((log, start))
     }
