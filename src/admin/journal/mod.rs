@@ -60,7 +60,7 @@ pub(super) async fn activities(
         if form == Form::List {
             continue;
         }
-        if count > 0 && records(admin, imposter) {
+        if records(admin, imposter) {
             let is_rift = admin.settings.dialect == Dialect::RIFT;
             let detail = Some(if is_rift { Detail::WithOutcome } else { Detail::Request });
             let found = gather::read(admin, Read { detail, ..Read::of(imposter) }).await?;
