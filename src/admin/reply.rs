@@ -6,6 +6,7 @@ use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::codec::pretty;
 use crate::model::{Dialect, Problem};
@@ -69,7 +70,29 @@ impl IntoResponse for Problem {
 
 pub(super) fn render_problem(response: &mut Response, dialect: Dialect) {
     if let Some(problem) = response.extensions_mut().remove::<Problem>() {
-        *response.body_mut() = to_body(&problem.to_json(dialect));
+        let mut errors = problem.to_json(dialect);
+        hide_secrets(&mut errors);
+        *response.body_mut() = to_body(&errors);
         response.headers_mut().remove(http::header::CONTENT_LENGTH);
+    }
+}
+
+/// An error quotes what was sent, and clients write errors to their logs.
+fn hide_secrets(value: &mut Value) {
+    const PEM_LABEL: &str = "PRIVATE KEY-----";
+    match value {
+        Value::String(text) if text.contains(PEM_LABEL) => {
+            // The label opens and closes each key, so every other piece is a key's content.
+            let shown = ["", "(hidden)-----END "].into_iter().cycle();
+            let pieces = text.split(PEM_LABEL).zip(shown);
+            let pieces = pieces.map(|(piece, mask)| if mask.is_empty() { piece } else { mask });
+            *text = pieces.collect::<Vec<_>>().join(PEM_LABEL);
+        }
+        Value::Array(items) => items.iter_mut().for_each(hide_secrets),
+        Value::Object(members) => {
+            members.values_mut().for_each(hide_secrets);
+            members.entry("passphrase").and_modify(|passphrase| *passphrase = "(hidden)".into());
+        }
+        _ => {}
     }
 }

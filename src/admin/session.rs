@@ -17,7 +17,7 @@ use utoipa_axum::routes;
 use super::write::{Subject, WriteAnswer};
 use super::{AdminRequest, AdminState, Answer, Context, reply};
 use crate::cluster::config::Op;
-use crate::limits::SESSION_SECONDS;
+use crate::limits::{INLINE_WORK_BYTES, SESSION_SECONDS};
 use crate::model::{Problem, ProblemKind};
 use crate::net::peer::unix_ms;
 
@@ -114,8 +114,9 @@ fn logged_out(request: &AdminRequest) -> Response {
     responses((status = 200, description = "Logged in; the cookie is set")))]
 async fn log_in(request: AdminRequest) -> Answer {
     let key = configured_key(&request.admin)?;
-    // The usual error would echo the body, and with it the key.
-    let body = request.json().map_err(|_| Problem::bad_data(r#"send {"apiKey": "..."}"#))?;
+    // Anyone can send this, so a large body is not parsed. The usual error would echo the key.
+    let body = (request.body.len() <= INLINE_WORK_BYTES).then(|| request.json().ok()).flatten();
+    let body = body.ok_or_else(|| Problem::bad_data(r#"send {"apiKey": "..."}"#))?;
     check_key(key, body["apiKey"].as_str().unwrap_or_default().as_bytes())
         .map_err(|_| Problem::new(ProblemKind::Unauthorized, "'apiKey' is not the API key"))?;
     let expiry = unix_ms() / 1000 + SESSION_SECONDS;

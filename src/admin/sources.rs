@@ -83,7 +83,7 @@ fn validate(
     documents: &[ConfigDocument],
 ) -> Result<(Load, Vec<String>), Problem> {
     let has_front_door = admin.settings.front_door.is_some();
-    let owns_table = has_front_door && !matches!(mode, LoadMode::Import | LoadMode::Adopt);
+    let owns_table = has_front_door && matches!(mode, LoadMode::Start | LoadMode::Reload);
     let mut routes = if owns_table { LoadedRoutes::Absent } else { LoadedRoutes::Untouched };
     let (mut imposters, mut warnings) = (Vec::new(), Vec::new());
     for document in documents {

@@ -206,12 +206,13 @@ async fn tear_down_space(request: AdminRequest) -> WriteAnswer {
     // Taken first, because the space's own stubs declare scenarios too.
     let before = request.imposter();
     let removal = Edit::RemoveSpace(space.to_owned());
-    let done = request.edit(|_, _| Ok(removal)).await?;
+    let outcome = request.edit(|_, _| Ok(removal)).await;
+    let takes_effect = outcome.as_ref().err().is_none_or(Unfinished::is_accepted);
     let mut response = reply::ok(&json!({ "space": space, "tornDown": true }));
-    if let Ok(imposter) = before {
+    if takes_effect && let Ok(imposter) = before {
         let partial = journal::clear_flow(&request.admin, &imposter.config, space).await?;
         reply::mark_partial(&mut response, partial);
         super::flows::reset_scenarios(&request.admin.flows, &imposter, space).await?;
     }
-    Ok(done.stamp(response, Subject::Imposter(request.port()?)))
+    Ok(outcome?.stamp(response, Subject::Imposter(request.port()?)))
 }

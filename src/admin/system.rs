@@ -48,8 +48,13 @@ async fn config(request: AdminRequest) -> Answer {
         "uptime": admin.started.elapsed().as_secs_f64(),
         "cwd": std::env::current_dir().unwrap_or_default().to_string_lossy(),
     });
-    let version = env!("CARGO_PKG_VERSION");
-    Ok(reply::ok(&json!({ "version": version, "options": options(admin), "process": process })))
+    Ok(reply::ok(&json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "options": options(admin),
+        // Rift's SDKs look here for the options of its C interface, of which we have none.
+        "serveOptions": [],
+        "process": process,
+    })))
 }
 
 fn options(admin: &Context) -> Value {

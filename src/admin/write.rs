@@ -15,6 +15,12 @@ pub(super) type WriteAnswer = Result<Response, Unfinished>;
 /// The reply to a write that has no outcome to show: it was refused, or is only parked so far.
 pub(super) struct Unfinished(Box<Response>);
 
+impl Unfinished {
+    pub(super) fn is_accepted(&self) -> bool {
+        self.0.status() == StatusCode::ACCEPTED
+    }
+}
+
 impl IntoResponse for Unfinished {
     fn into_response(self) -> Response {
         *self.0

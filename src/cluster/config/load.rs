@@ -22,7 +22,7 @@ impl Change {
             _ => (load.imposters.iter().collect(), &load.routes),
         };
         let ports = self.resolve_ports(&imposters, &load.free_ports)?;
-        if !matches!(load.mode, LoadMode::Import | LoadMode::Adopt) {
+        if matches!(load.mode, LoadMode::Replace { .. } | LoadMode::Start | LoadMode::Reload) {
             let named: BTreeSet<u16> = ports.iter().copied().collect();
             self.delete_where(|port, history| {
                 !named.contains(&port) && (history.from_source || !spares_api_made)

@@ -64,7 +64,7 @@ pub enum LoadMode {
     Replace { reconcile: bool },
     /// A lone node's config file at start, which replaces whatever was stored.
     Start,
-    /// A fleet's config file at start: a `Reload` that does nothing once the fleet is seeded.
+    /// A fleet's config file at start. It only adds, and does nothing once the fleet is seeded.
     Seed,
     /// Makes the imposters that came from config sources equal to these, and leaves the rest.
     Reload,
