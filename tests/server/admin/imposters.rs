@@ -177,3 +177,15 @@ fn warnings_appear_only_on_imposters_that_use_rift() {
         "{warnings}"
     );
 }
+
+#[test]
+fn errors_do_not_quote_private_keys() {
+    let server = Server::start(&[]);
+    let key = "-----BEGIN EC PRIVATE KEY-----\nc2VjcmV0\n-----END EC PRIVATE KEY-----";
+    let proxy = json!({ "key": key, "passphrase": "c2VjcmV0" });
+    let invalid = json!({ "stubs": [{ "responses": [{ "proxy": proxy }] }] }).to_string();
+    for body in [invalid, format!("{{\"key\": \"{key}\"}}")] {
+        let refusal = Request::post("/imposters").body(body).send(server.port).expect(400).text();
+        assert!(refusal.contains("(hidden)") && !refusal.contains("c2VjcmV0"), "{refusal}");
+    }
+}
