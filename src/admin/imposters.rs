@@ -11,7 +11,6 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::journal::{self, Activity};
-use super::request::{parse_body, take_member};
 use super::views::{self, Form, Viewer};
 use super::write::{Done, Subject, WriteAnswer, stamp_bind_failures, stamp_revision};
 use super::{AdminRequest, AdminState, Answer, compute, off_thread, reply, sources};
@@ -76,7 +75,7 @@ async fn prepare_create(request: &AdminRequest) -> Result<Op, Problem> {
     let (admin, body) = (request.admin.clone(), request.body.clone());
     // Never inline, however small: it may look up a host name, or make a key.
     let (imposter, free_ports) = off_thread(move || {
-        let imposter = admin.validator().imposter(parse_body(&body)?)?;
+        let imposter = admin.validator().imposter(&body)?;
         admin.check_bindable(&imposter)?;
         let free_ports = admin.free_ports_for(std::slice::from_ref(&imposter));
         Ok((imposter, free_ports))
@@ -116,10 +115,7 @@ async fn prepare_replace(request: &AdminRequest, reconcile: bool) -> Result<Op, 
     request.if_match(Subject::Imposters)?;
     let (admin, body) = (request.admin.clone(), request.body.clone());
     let load = off_thread(move || {
-        let written = take_member(&mut parse_body(&body)?, "imposters");
-        let written =
-            written.ok_or_else(|| Problem::bad_data("'imposters' is a required field"))?;
-        let imposters = admin.validator().imposters(written)?;
+        let imposters = admin.validator().imposters(&body)?;
         imposters.iter().try_for_each(|imposter| admin.check_bindable(imposter))?;
         let (mode, free_ports) =
             (LoadMode::Replace { reconcile }, admin.free_ports_for(&imposters));

@@ -1,11 +1,13 @@
 //! What a handler gets: the request, and the node that it asks.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams};
 use bytes::Bytes;
 use http::header::HOST;
 use http::request::Parts;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::AdminState;
@@ -109,17 +111,38 @@ impl AdminRequest {
 
 /// Any body is JSON, whatever its `Content-Type`, and an empty one is `{}`.
 pub(super) fn parse_body(body: &[u8]) -> Result<Value, Problem> {
-    let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    if text.trim_ascii().is_empty() {
+    if without_bom(body).trim_ascii().is_empty() {
         return Ok(json!({}));
     }
-    serde_json::from_slice(text).map_err(|error| {
+    serde_json::from_slice(without_bom(body)).map_err(|error| {
         if error.to_string().starts_with("recursion limit") {
             return too_deep();
         }
         Problem::new(ProblemKind::InvalidJson, "Unable to parse body as JSON")
             .with("source", String::from_utf8_lossy(body))
     })
+}
+
+/// The members of a body, left as text so that a large one never becomes a single tree. A body
+/// that is no object has none.
+pub(super) fn split_members(body: &[u8]) -> Result<BTreeMap<String, &RawValue>, Problem> {
+    serde_json::from_slice(without_bom(body)).or_else(|_| parse_body(body).map(|_| BTreeMap::new()))
+}
+
+/// The text of each element, if `array` is one.
+pub(super) fn split_items(array: &RawValue) -> Option<impl Iterator<Item = &[u8]>> {
+    let items: Vec<&RawValue> = serde_json::from_str(array.get()).ok()?;
+    Some(items.into_iter().map(|item| item.get().as_bytes()))
+}
+
+/// The member of a body that must be there.
+pub(super) fn required<'a>(body: &'a [u8], key: &str) -> Result<&'a RawValue, Problem> {
+    let member = split_members(body)?.remove(key);
+    member.ok_or_else(|| Problem::bad_data(format!("'{key}' is a required field")))
+}
+
+fn without_bom(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
 }
 
 pub(super) fn too_deep() -> Problem {

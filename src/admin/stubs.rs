@@ -90,9 +90,7 @@ async fn add_stub(request: AdminRequest) -> WriteAnswer {
 async fn replace_stubs(request: AdminRequest) -> WriteAnswer {
     let body = request.body.clone();
     let replacement = move |validator: &Validator<'_>, imposter: &ImposterConfig| {
-        let stubs = take_member(&mut parse_body(&body)?, "stubs");
-        let stubs = stubs.ok_or_else(|| Problem::bad_data("'stubs' is a required field"))?;
-        Ok(Edit::ReplaceAll(validator.stubs(&imposter.fields, stubs)?))
+        Ok(Edit::ReplaceAll(validator.stubs(&imposter.fields, &body)?))
     };
     show_edited(&request, &request.edit(replacement).await?).await
 }

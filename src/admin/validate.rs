@@ -5,14 +5,16 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::request::too_deep;
+use super::request::{parse_body, required, split_items, split_members, too_deep};
 use super::{Context, warnings};
 use crate::engine::Compiler;
 use crate::limits::{MAX_CONFIG_DEPTH, SCRIPT_FILE_BYTES, SPARE_FREE_PORTS};
 use crate::model::config::{NewImposter, NewStub};
+use crate::model::normalize::{self, Normalized};
 use crate::model::settings::{ConfigDocument, Part, SourceKind};
-use crate::model::{Problem, Settings, normalize};
+use crate::model::{Problem, Settings};
 
 /// Normalises and compiles configs as they were written.
 pub struct Validator<'a> {
@@ -35,12 +37,14 @@ impl<'a> Validator<'a> {
         index: usize,
     ) -> Result<NewImposter, Problem> {
         let validator = Validator { directory: document.directory.as_deref(), ..*self };
-        let checked = validator.imposter(document.imposters[index].clone()).and_then(|imposter| {
-            if document.kind != SourceKind::Imported {
-                refuse_duplicate_ids(&imposter)?;
-            }
-            Ok(imposter)
-        });
+        let checked = validator
+            .assemble(document.imposters[index].clone(), std::iter::empty())
+            .and_then(|imposter| {
+                if document.kind != SourceKind::Imported {
+                    refuse_duplicate_ids(&imposter)?;
+                }
+                Ok(imposter)
+            });
         checked.map_err(|problem| document.locate(Part::Imposter(index), problem))
     }
 
@@ -50,20 +54,35 @@ impl<'a> Validator<'a> {
         warnings::in_stubs(self.settings, &imposter.fields, &stubs)
     }
 
-    pub(super) fn imposter(&self, written: Value) -> Result<NewImposter, Problem> {
-        check_depth(&written)?;
+    pub(super) fn imposter(&self, text: &[u8]) -> Result<NewImposter, Problem> {
+        let members = split_members(text)?;
+        let stubs = members.get("stubs").and_then(|stubs| split_items(stubs));
+        let parse = |(key, member): (&String, &&RawValue)| match key.as_str() {
+            "stubs" if stubs.is_some() => Ok((key.clone(), Value::Array(Vec::new()))),
+            _ => Ok((key.clone(), parse_body(member.get().as_bytes())?)),
+        };
+        let written = members.iter().map(parse).collect::<Result<_, Problem>>()?;
+        self.assemble(written, stubs.into_iter().flatten())
+    }
+
+    /// An imposter whose stubs are inside `written`, or still text.
+    fn assemble<'t>(
+        &self,
+        written: Value,
+        stub_texts: impl Iterator<Item = &'t [u8]>,
+    ) -> Result<NewImposter, Problem> {
         let files = |name: &str| self.read_script(name);
-        let imposter = normalize::imposter(written, self.settings.dialect, &files)?;
-        let stubs = self.compile(&imposter.fields, &imposter.stubs)?;
-        let normalize::Normalized { port, enabled, fields, .. } = imposter;
-        Ok(NewImposter { port, enabled, fields, stubs })
+        let Normalized { port, enabled, fields, written_stubs } =
+            normalize::imposter(written, self.settings.dialect, &files)?;
+        check_depth(&fields)?;
+        let mut stubs = written_stubs.into_iter().map(Ok).chain(stub_texts.map(parse_body));
+        Ok(NewImposter { port, enabled, stubs: self.compile(&fields, &mut stubs)?, fields })
     }
 
     /// The body of `PUT /imposters`.
-    pub(super) fn imposters(&self, written: Value) -> Result<Vec<NewImposter>, Problem> {
-        let Value::Array(written) = written else {
-            return Err(Problem::bad_data("'imposters' must be an array"));
-        };
+    pub(super) fn imposters(&self, body: &[u8]) -> Result<Vec<NewImposter>, Problem> {
+        let written = split_items(required(body, "imposters")?);
+        let written = written.ok_or_else(|| Problem::bad_data("'imposters' must be an array"))?;
         let mut ports = HashSet::new();
         let check = |written| {
             let imposter = self.imposter(written)?;
@@ -75,28 +94,43 @@ impl<'a> Validator<'a> {
                 None => Ok(imposter),
             }
         };
-        written.into_iter().map(check).collect()
+        written.map(check).collect()
     }
 
-    /// An array of stubs for the imposter that has these `fields`.
-    pub(super) fn stubs(&self, fields: &Value, written: Value) -> Result<Vec<NewStub>, Problem> {
-        check_depth(&written)?;
-        self.compile(fields, &normalize::stubs(written, fields, &|name| self.read_script(name))?)
+    /// The body of `PUT .../stubs`, for the imposter that has these `fields`.
+    pub(super) fn stubs(&self, fields: &Value, body: &[u8]) -> Result<Vec<NewStub>, Problem> {
+        let written = split_items(required(body, "stubs")?);
+        self.compile(
+            fields,
+            &mut written.ok_or_else(normalize::stubs_not_an_array)?.map(parse_body),
+        )
     }
 
     pub(super) fn stub(&self, fields: &Value, written: Value) -> Result<NewStub, Problem> {
-        Ok(self.stubs(fields, Value::Array(vec![written]))?.remove(0))
+        Ok(self.compile(fields, &mut std::iter::once(Ok(written)))?.remove(0))
     }
 
-    fn compile(&self, fields: &Value, stubs: &[Value]) -> Result<Vec<NewStub>, Problem> {
-        let texts: Vec<NewStub> = stubs.iter().map(NewStub::new).collect();
-        if self.directory.is_none() && !self.settings.allow_injection {
-            let with_lookups =
-                stubs.iter().zip(&texts).filter(|(_, text)| text.json.contains("\"lookup\""));
-            with_lookups.into_iter().try_for_each(|(stub, _)| self.confine_lookups(stub))?;
-        }
-        self.compiler.validate(fields, stubs, &texts)?;
-        Ok(texts)
+    fn compile(
+        &self,
+        fields: &Value,
+        stubs: &mut dyn Iterator<Item = Result<Value, Problem>>,
+    ) -> Result<Vec<NewStub>, Problem> {
+        let is_confined = self.directory.is_none() && !self.settings.allow_injection;
+        let normalise = |written: Value| {
+            check_depth(&written)?;
+            let stub = normalize::stub(written, fields, &|name| self.read_script(name))?;
+            let text = NewStub::new(&stub);
+            if is_confined && text.json.contains("\"lookup\"") {
+                self.confine_lookups(&stub)?;
+            }
+            Ok((stub, text))
+        };
+        let stubs = stubs.enumerate().map(|(index, written)| {
+            written
+                .and_then(normalise)
+                .map_err(|problem| problem.within(format_args!("stubs[{index}]")))
+        });
+        self.compiler.validate(fields, stubs)
     }
 
     fn confine_lookups(&self, stub: &Value) -> Result<(), Problem> {

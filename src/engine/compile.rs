@@ -30,24 +30,25 @@ impl Compiler {
         Self { settings, validated: Mutex::default() }
     }
 
-    /// Checks an imposter's fields, and these stubs as part of it. `texts` are the same stubs as
-    /// they will be stored.
+    /// Checks an imposter's fields, and these stubs as part of it. Each comes as a tree, which is
+    /// dropped before the next is asked for, and as it will be stored, which is handed back.
     pub fn validate(
         &self,
         fields: &Value,
-        stubs: &[Value],
-        texts: &[NewStub],
-    ) -> Result<(), Problem> {
+        stubs: impl Iterator<Item = Result<(Value, NewStub), Problem>>,
+    ) -> Result<Vec<NewStub>, Problem> {
         let traits = self.compile_traits(fields)?;
-        let mut compiled = Vec::with_capacity(stubs.len());
-        for (position, (stub, text)) in stubs.iter().zip(texts).enumerate() {
+        let (mut compiled, mut texts) = (Vec::new(), Vec::new());
+        for (position, stub) in stubs.enumerate() {
+            let (stub, text) = stub?;
             compiled.push((
                 cache_key(&traits, &text.json),
-                self.compile_stub(&traits, position, stub, &text.space)?,
+                self.compile_stub(&traits, position, &stub, &text.space)?,
             ));
+            texts.push(text);
         }
         self.validated.lock().extend(compiled);
-        Ok(())
+        Ok(texts)
     }
 
     /// Drops what validation left behind. A write still on its way then compiles when applied.

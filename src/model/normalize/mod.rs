@@ -13,33 +13,22 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-pub use self::script::{ScriptFiles, no_script_files};
+pub use self::script::ScriptFiles;
 pub use self::stub::stub;
-use super::config::{NewImposter, NewStub};
 use super::{Dialect, Problem, json};
 
 /// Imposter fields that Mountebank does not have.
 pub const RIFT_FIELDS: [&str; 6] =
     ["defaultForward", "strictBehaviors", "serviceName", "serviceInfo", "capacity", "_rift"];
 
-/// An imposter in the stored form, while its stubs are still trees.
+/// An imposter's own fields in the stored form.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Normalized {
     pub port: Option<u16>,
     pub enabled: bool,
     pub fields: Arc<Value>,
-    pub stubs: Vec<Value>,
-}
-
-impl Normalized {
-    pub fn to_new(&self) -> NewImposter {
-        NewImposter {
-            port: self.port,
-            enabled: self.enabled,
-            fields: self.fields.clone(),
-            stubs: self.stubs.iter().map(NewStub::new).collect(),
-        }
-    }
+    /// For [`stub`], one at a time.
+    pub written_stubs: Vec<Value>,
 }
 
 pub fn imposter(
@@ -60,34 +49,22 @@ pub fn imposter(
             return Err(Problem::bad_data("'enabled' must be true or false").within("enabled"));
         }
     };
-    let written_stubs = fields.shift_remove("stubs");
+    let written_stubs = match fields.shift_remove("stubs") {
+        None | Some(Value::Null) => Vec::new(),
+        Some(Value::Array(stubs)) => stubs,
+        Some(_) => return Err(stubs_not_an_array()),
+    };
     drop_what_views_add(&mut fields);
     rename(&mut fields, "service_name", "serviceName");
     rename(&mut fields, "service_info", "serviceInfo");
     check_field_types(&fields)?;
     let mut fields = Value::Object(fields);
     script::inline_library(&mut fields, files)?;
-    let stubs = match written_stubs {
-        None | Some(Value::Null) => Vec::new(),
-        Some(written) => stubs(written, &fields, files)?,
-    };
-    Ok(Normalized { port, enabled, fields: Arc::new(fields), stubs })
+    Ok(Normalized { port, enabled, fields: Arc::new(fields), written_stubs })
 }
 
-/// The `stubs` array of an imposter whose normalised fields are `fields`.
-pub fn stubs(
-    written: Value,
-    fields: &Value,
-    files: ScriptFiles<'_>,
-) -> Result<Vec<Value>, Problem> {
-    let Value::Array(written) = written else {
-        return Err(Problem::bad_data("'stubs' must be an array").within("stubs"));
-    };
-    let normalise = |(index, written)| {
-        stub(written, fields, files)
-            .map_err(|problem| problem.within(format_args!("stubs[{index}]")))
-    };
-    written.into_iter().enumerate().map(normalise).collect()
+pub fn stubs_not_an_array() -> Problem {
+    Problem::bad_data("'stubs' must be an array").within("stubs")
 }
 
 fn port(written: &Value) -> Result<u16, Problem> {

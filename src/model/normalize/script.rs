@@ -7,12 +7,6 @@ use crate::model::Problem;
 /// Reads the script file that a config names, or says why it may not be read.
 pub type ScriptFiles<'a> = &'a dyn Fn(&str) -> Result<String, Problem>;
 
-/// The [`ScriptFiles`] of a config that has no directory.
-pub fn no_script_files(path: &str) -> Result<String, Problem> {
-    let message = format!("cannot read the script file `{path}` from here; put its text in 'code'");
-    Err(Problem::bad_data(message))
-}
-
 /// Resolves every entry of the imposter's `_rift.scripts`.
 pub(super) fn inline_library(fields: &mut Value, files: ScriptFiles<'_>) -> Result<(), Problem> {
     let default_engine = default_engine(fields).to_owned();

@@ -6,8 +6,13 @@ fn files(path: &str) -> Result<String, Problem> {
     Ok(format!("text of {path}"))
 }
 
-fn normalised(written: Value) -> Result<Normalized, Problem> {
-    imposter(written, Dialect::MOUNTEBANK, &files)
+/// The imposter's own fields, and its stubs.
+fn normalised(written: Value) -> Result<(Normalized, Vec<Value>), Problem> {
+    let mut imposter = imposter(written, Dialect::MOUNTEBANK, &files)?;
+    let stubs = std::mem::take(&mut imposter.written_stubs).into_iter();
+    let stubs =
+        stubs.map(|written| stub(written, &imposter.fields, &files)).collect::<Result<_, _>>()?;
+    Ok((imposter, stubs))
 }
 
 /// As text, so that the order of keys counts.
@@ -86,7 +91,7 @@ fn script_files_and_refs_are_inlined() {
         { "_rift": { "script": { "engine": "javascript", "code": "text of a.JS" } } },
         { "_rift": { "script": { "engine": "rhai", "code": "pass()" } } },
     ]);
-    assert_eq!(found.unwrap().stubs[0]["responses"], expected);
+    assert_eq!(found.unwrap().1[0]["responses"], expected);
 }
 
 #[test]
@@ -110,12 +115,12 @@ fn refusals_name_the_place() {
         (json!({ "protocol": "HTTP" }), "protocol"),
         (json!({ "protocol": "tcp", "mode": "hex" }), "mode"),
         (json!({ "stubs": {} }), "stubs"),
-        (json!({ "stubs": [{}, 1] }), "stubs[1]"),
-        (json!({ "stubs": [{ "predicates": {} }] }), "stubs[0].predicates"),
-        (json!({ "stubs": [{ "delayRange": [{ "min": 2, "max": 1 }] }] }), "stubs[0].delayRange"),
-        (script(json!({ "ref": "absent" })), "stubs[0].responses[0]._rift.script"),
-        (script(json!({ "code": "", "file": "" })), "stubs[0].responses[0]._rift.script"),
-        (script(json!({ "code": "", "engine": "lua" })), "stubs[0].responses[0]._rift.script"),
+        (json!({ "stubs": [{}, 1] }), ""),
+        (json!({ "stubs": [{ "predicates": {} }] }), "predicates"),
+        (json!({ "stubs": [{ "delayRange": [{ "min": 2, "max": 1 }] }] }), "delayRange"),
+        (script(json!({ "ref": "absent" })), "responses[0]._rift.script"),
+        (script(json!({ "code": "", "file": "" })), "responses[0]._rift.script"),
+        (script(json!({ "code": "", "engine": "lua" })), "responses[0]._rift.script"),
     ];
     for (written, path) in cases {
         assert_eq!(normalised(written.clone()).unwrap_err().path, path, "{written}");

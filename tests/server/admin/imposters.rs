@@ -128,7 +128,7 @@ fn bad_bodies_get_mountebanks_errors() {
         json!({ "code": "bad data", "message": "'protocol' is a required field" })
     );
     for depth in [110, 5_000] {
-        let nested = "[".repeat(depth) + &"]".repeat(depth);
+        let nested = ["[", "]"].map(|bracket| bracket.repeat(depth)).concat();
         let refusal = post(&format!(r#"{{"protocol": "http", "serviceInfo": {nested}}}"#));
         assert!(refusal["message"].as_str().unwrap().contains("100 levels"), "{refusal}");
     }
