@@ -33,13 +33,19 @@ pub(super) async fn load_at_start(admin: &AdminState) -> Result<(), Problem> {
             .await;
     }
     let (files, listed): (Vec<_>, Vec<_>) = documents.into_iter().partition(is_config_file);
-    if let Some(file) = files.first().filter(|_| admin.control.view().config.seeded) {
-        tracing::info!(
-            "{} was not applied, because this fleet is already seeded; POST /admin/reload applies it",
-            file.name
-        );
-    } else {
-        load(admin, LoadMode::Seed, files).await?;
+    if let Some(name) = files.first().map(|file| file.name.clone()) {
+        let is_seeded = || admin.control.view().config.seeded;
+        if !is_seeded() {
+            admin.control.reconcile().await;
+        }
+        if is_seeded() {
+            tracing::info!(
+                "{name} was not applied, because this fleet is already seeded; POST /admin/reload \
+                 applies it"
+            );
+        } else {
+            load(admin, LoadMode::Seed, files).await?;
+        }
     }
     load(admin, LoadMode::Import, listed).await
 }
@@ -58,6 +64,13 @@ async fn load(
         return Ok(());
     }
     let (op, mut warnings) = prepare(admin, mode, documents).await?;
+    if mode == LoadMode::Import {
+        // With nothing new to import, a member that restarts before its peers need not wait.
+        if admin.control.view().config.is_unchanged_by(&op) {
+            return Ok(());
+        }
+        admin.control.reconcile().await;
+    }
     let written = admin.control.write(Write::new(op)).await?;
     if let Written::Done(committed) = written {
         warnings.extend(left_alone(&committed.applied));

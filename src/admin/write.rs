@@ -124,7 +124,7 @@ impl AdminRequest {
     ) -> Result<Done, Unfinished> {
         let control = &self.admin.control;
         if control.is_behind() {
-            control.catch_up().await;
+            control.serves_committed().await;
         }
         let key = self.idempotency_key();
         let earlier = match &key {

@@ -66,6 +66,13 @@ impl ConfigState {
         Ok(change.applied)
     }
 
+    /// Whether applying `op` now would succeed and leave everything as it is.
+    pub fn is_unchanged_by(&self, op: &Op) -> bool {
+        let mut draft = self.clone();
+        let outcome = draft.apply(op, Commit { index: self.revision + 1, ..Commit::default() });
+        outcome.is_ok() && Self { revision: self.revision, ..draft } == *self
+    }
+
     pub fn imposter(&self, port: u16) -> Result<&Arc<ImposterConfig>, Problem> {
         self.imposters.get(&port).ok_or_else(no_such_imposter)
     }

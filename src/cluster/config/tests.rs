@@ -204,6 +204,10 @@ fn importing_again_applies_only_what_changed_in_the_source() {
     let mut log = Log::default();
     log.write(load(LoadMode::Import, &[(1, &["a"]), (2, &["a"]), (0, &[])])).unwrap();
     log.write(add("edited")).unwrap();
+    assert!(
+        log.state.is_unchanged_by(&load(LoadMode::Import, &[(1, &["a"]), (2, &["a"]), (0, &[])]))
+    );
+    assert!(!log.state.is_unchanged_by(&load(LoadMode::Import, &[(1, &["b"])])));
     log.write(load(LoadMode::Import, &[(1, &["a"]), (2, &["b"]), (0, &[])])).unwrap();
     assert_eq!(log.ports(), [1, 2, 7]);
     assert_eq!([log.bodies(1), log.bodies(2)].concat(), ["a", "edited", "b"]);
