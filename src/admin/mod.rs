@@ -67,6 +67,7 @@ pub struct Context {
     session_salt: Uuid,
     cursors: journal::Cursors,
     events: observe::Events,
+    warnings: warnings::Memo,
 }
 
 pub type AdminState = Arc<Context>;
@@ -94,6 +95,7 @@ impl Admin {
             session_salt,
             cursors: journal::Cursors::default(),
             events: observe::Events::default(),
+            warnings: warnings::Memo::default(),
         });
         journal::serve_members(&context);
         observe::serve_members(&context);

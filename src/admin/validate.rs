@@ -50,8 +50,7 @@ impl<'a> Validator<'a> {
 
     /// What is probably not meant in a valid imposter, unknown keys aside, as `_rift.warnings` has it.
     pub fn warnings(&self, imposter: &NewImposter) -> Vec<Value> {
-        let stubs = warnings::parse(imposter.stubs.iter().map(|stub| &*stub.json));
-        warnings::in_stubs(self.settings, &imposter.fields, &stubs)
+        warnings::of_new(self.settings, imposter)
     }
 
     pub(super) fn imposter(&self, text: &[u8]) -> Result<NewImposter, Problem> {

@@ -5,18 +5,17 @@
 //! imposter that uses something of Rift's.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
 use super::journal::Activity;
-use super::{AdminRequest, warnings};
+use super::{AdminRequest, AdminState};
 use crate::cluster::config::without_responses;
 use crate::model::config::{ImposterConfig, StubConfig};
 use crate::model::flow::FlowSettings;
 use crate::model::json::{is_truthy, truthy};
 use crate::model::normalize::RIFT_FIELDS;
-use crate::model::{Dialect, Protocol, Settings};
+use crate::model::{Dialect, Protocol};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Form {
@@ -31,19 +30,14 @@ pub(super) struct Viewer {
     remove_proxies: bool,
     /// As the start of a JSON string: with the opening quote, and without the closing one.
     imposters_url: String,
-    settings: Arc<Settings>,
+    admin: AdminState,
 }
 
 impl Viewer {
     pub(super) fn new(request: &AdminRequest, form: Form) -> Self {
         let mut imposters_url = json!(request.base_url() + "/imposters/").to_string();
         imposters_url.pop();
-        Self {
-            form,
-            remove_proxies: false,
-            imposters_url,
-            settings: request.admin.settings.clone(),
-        }
+        Self { form, remove_proxies: false, imposters_url, admin: request.admin.clone() }
     }
 
     /// The view that `replayable` and `removeProxies` ask for, and `usual` without them.
@@ -59,7 +53,7 @@ impl Viewer {
 
     /// Appends the imposter as compact JSON.
     pub(super) fn imposter(&self, out: &mut String, imposter: &ImposterConfig, seen: &Activity) {
-        let shows_rift = self.settings.dialect == Dialect::RIFT || uses_rift(imposter);
+        let shows_rift = self.admin.settings.dialect == Dialect::RIFT || uses_rift(imposter);
         open_object(out, &Value::from(self.head(imposter, seen.count, shows_rift)).to_string());
         if self.form == Form::Full {
             out.push_str("\"requests\":");
@@ -168,8 +162,7 @@ impl Viewer {
             Form::Full => {}
         }
         let mut block = Map::new();
-        let stubs = imposter.stubs.iter().map(|stub| &*stub.json);
-        let warnings = warnings::listed(&self.settings, fields, stubs);
+        let warnings = self.admin.warnings.list(&self.admin.settings, imposter);
         if !warnings.is_empty() {
             block.insert("warnings".into(), warnings.into());
         }
@@ -180,7 +173,7 @@ impl Viewer {
             shown.shift_remove("redis");
             block.insert("flowState".into(), shown.into());
         }
-        if flow_state.is_some() || self.settings.cluster.is_some() {
+        if flow_state.is_some() || self.admin.settings.cluster.is_some() {
             block.insert("flowStateResolved".into(), FlowSettings::resolved(fields));
         }
         (!block.is_empty()).then(|| block.into())

@@ -1,15 +1,18 @@
 //! Advisory findings about an imposter. None of them blocks a write.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::engine::matching;
 use crate::engine::response::{ResponseRules, Responses};
-use crate::limits::MAX_IMPOSTER_WARNINGS;
-use crate::model::config::protocol_of;
-use crate::model::json::truthy;
+use crate::limits::{MAX_IMPOSTER_WARNINGS, REMEMBERED_STUB_BYTES};
+use crate::model::Settings;
+use crate::model::config::{ImposterConfig, NewImposter, protocol_of};
+use crate::model::json::{is_truthy, truthy};
 use crate::model::schema::Vocabulary;
-use crate::model::{Problem, Settings};
 
 static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(Vocabulary::default);
 
@@ -21,56 +24,98 @@ const IGNORED_FIELDS: [(&str, &str); 4] = [
     ("/_rift/proxy", "`_rift.proxy` has no effect; set these on the proxy response"),
 ];
 
-/// The entries of `_rift.warnings`.
-pub(super) fn listed<'a>(
-    settings: &Settings,
-    fields: &Value,
-    stubs: impl Iterator<Item = &'a str>,
-) -> Vec<Value> {
-    let mut imposter = fields.clone();
-    imposter["stubs"] = parse(stubs).into();
-    let mut found =
-        in_stubs(settings, fields, imposter["stubs"].as_array().map_or(&[], Vec::as_slice));
-    let unknown = |problem: Problem| ignored(problem.to_string(), None);
-    found.extend(VOCABULARY.unknown_keys(&imposter).into_iter().map(unknown));
-    if found.len() > MAX_IMPOSTER_WARNINGS {
-        found.truncate(MAX_IMPOSTER_WARNINGS);
-        let message = format!("only the first {MAX_IMPOSTER_WARNINGS} findings are listed");
-        found.push(json!({ "warningType": "truncated", "message": message }));
-    }
-    found
+/// The stubs of the large imposter that was looked at last, already parsed and checked. Every edit
+/// replies with the warnings, and should not cost a reading of all the stubs that it left alone.
+#[derive(Default)]
+pub(super) struct Memo(Mutex<Option<Reading>>);
+
+/// Each stub's text, its tree, and what is said of its keys.
+struct Reading {
+    fields: Arc<Value>,
+    texts: Vec<Arc<str>>,
+    trees: Vec<Value>,
+    remarks: Vec<Vec<String>>,
 }
 
-pub(super) fn parse<'a>(stubs: impl Iterator<Item = &'a str>) -> Vec<Value> {
-    stubs.map(|stub| serde_json::from_str(stub).unwrap_or_default()).collect()
+impl Memo {
+    /// The entries of `_rift.warnings`.
+    pub(super) fn list(&self, settings: &Settings, imposter: &ImposterConfig) -> Vec<Value> {
+        let fields = &imposter.fields;
+        let mut known = HashMap::default();
+        if let Some(last) = self.0.lock().take_if(|last| Arc::ptr_eq(&last.fields, fields)) {
+            known.extend(last.texts.into_iter().zip(last.trees.into_iter().zip(last.remarks)));
+        }
+        let rules = ResponseRules::compile(fields, protocol_of(fields), settings).ok();
+        let read = |text: &Arc<str>| {
+            known.remove(text).unwrap_or_else(|| {
+                let mut alone = Value::from_iter([("stubs", vec![parse(text)])]);
+                let mut remarks = ignored_in_stub(&alone["stubs"][0], rules.as_ref());
+                let unknown = unknown_keys(&alone);
+                remarks.extend(unknown.map(|remark| remark.replacen("stubs[0].", "", 1)));
+                (alone["stubs"][0].take(), remarks)
+            })
+        };
+        let texts: Vec<_> = imposter.stubs.iter().map(|stub| stub.json.clone()).collect();
+        let (trees, remarks): (Vec<_>, Vec<_>) = texts.iter().map(read).unzip();
+
+        let mut found = findings(fields, &trees, &remarks);
+        found.extend(unknown_keys(fields).map(|remark| ignored(&remark, None)));
+        if found.len() > MAX_IMPOSTER_WARNINGS {
+            found.truncate(MAX_IMPOSTER_WARNINGS);
+            let message = format!("only the first {MAX_IMPOSTER_WARNINGS} findings are listed");
+            found.push(json!({ "warningType": "truncated", "message": message }));
+        }
+        if REMEMBERED_STUB_BYTES.contains(&texts.iter().map(|text| text.len()).sum()) {
+            let reading = Reading { fields: fields.clone(), texts, trees, remarks };
+            let _displaced = self.0.lock().replace(reading);
+        }
+        found
+    }
 }
 
 /// Every finding but unknown keys.
-pub(super) fn in_stubs(settings: &Settings, fields: &Value, stubs: &[Value]) -> Vec<Value> {
-    let is_set = |pointer| fields.pointer(pointer).is_some_and(crate::model::json::is_truthy);
+pub(super) fn of_new(settings: &Settings, imposter: &NewImposter) -> Vec<Value> {
+    let fields = &imposter.fields;
+    let rules = ResponseRules::compile(fields, protocol_of(fields), settings).ok();
+    let trees: Vec<_> = imposter.stubs.iter().map(|stub| parse(&stub.json)).collect();
+    let remarks: Vec<_> = trees.iter().map(|stub| ignored_in_stub(stub, rules.as_ref())).collect();
+    findings(fields, &trees, &remarks)
+}
+
+fn parse(stub: &str) -> Value {
+    serde_json::from_str(stub).unwrap_or_default()
+}
+
+fn findings(fields: &Value, stubs: &[Value], remarks: &[Vec<String>]) -> Vec<Value> {
+    let is_set = |pointer| fields.pointer(pointer).is_some_and(is_truthy);
     let set = IGNORED_FIELDS.iter().filter(|(pointer, _)| is_set(pointer));
-    let mut found: Vec<Value> =
-        set.map(|(_, message)| ignored(message.to_string(), None)).collect();
-    let rules = ResponseRules::compile(fields, protocol_of(fields), settings);
-    for (index, stub) in stubs.iter().enumerate() {
-        let mut responses = stub["responses"].as_array().into_iter().flatten();
-        if responses.clone().any(|response| truthy(response, "_behaviors").is_some()) {
-            let message = "`_behaviors` has no effect beside `behaviors`; move them into that list";
-            found.push(ignored(message.into(), Some(index)));
-        }
-        // A bare `is` has no key to ignore, which spares compiling most stubs again.
-        let is_bare = |response: &Value| response.as_object().is_some_and(|keys| keys.len() == 1);
-        if !responses.all(is_bare)
-            && let Ok(rules) = &rules
-            && let Ok(compiled) = Responses::compile(stub, rules)
-        {
-            found.extend(compiled.warnings().iter().map(|text| ignored(text.clone(), Some(index))));
-        }
+    let mut found: Vec<Value> = set.map(|(_, message)| ignored(message, None)).collect();
+    found.extend(matching::warnings(stubs));
+    for (index, remarks) in remarks.iter().enumerate() {
+        found.extend(remarks.iter().map(|remark| ignored(remark, Some(index))));
     }
     found
 }
 
-fn ignored(message: String, stub: Option<usize>) -> Value {
+fn unknown_keys(imposter: &Value) -> impl Iterator<Item = String> + use<> {
+    VOCABULARY.unknown_keys(imposter).into_iter().map(|problem| problem.to_string())
+}
+
+fn ignored_in_stub(stub: &Value, rules: Option<&ResponseRules>) -> Vec<String> {
+    let mut responses = stub["responses"].as_array().into_iter().flatten();
+    // A response of one key has none to ignore, which spares compiling most stubs again.
+    if responses.clone().all(|response| response.as_object().is_some_and(|keys| keys.len() == 1)) {
+        return Vec::new();
+    }
+    let compiled = rules.and_then(|rules| Responses::compile(stub, rules).ok());
+    let mut remarks = compiled.map(|compiled| compiled.warnings().to_vec()).unwrap_or_default();
+    if responses.any(|response| truthy(response, "_behaviors").is_some()) {
+        remarks.push("`_behaviors` has no effect beside `behaviors`; move them there".into());
+    }
+    remarks
+}
+
+fn ignored(message: &str, stub: Option<usize>) -> Value {
     let mut warning = json!({ "warningType": "config_key_ignored", "message": message });
     if let Some(index) = stub {
         warning["stubIndex"] = index.into();

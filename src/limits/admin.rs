@@ -1,5 +1,6 @@
 //! Bounds on the admin API.
 
+use std::ops::Range;
 use std::time::Duration;
 
 /// An admin request's body. Above Mountebank's 50 MB, so that whatever it took loads here.
@@ -21,6 +22,10 @@ pub const SPARE_FREE_PORTS: usize = 16;
 
 /// Findings listed for one imposter. Past this nobody reads them.
 pub const MAX_IMPOSTER_WARNINGS: usize = 100;
+
+/// The parsed stubs of one imposter are kept between views when their text is of this size. Less is
+/// quick to parse again, and the trees of more would hold over 10 MiB.
+pub const REMEMBERED_STUB_BYTES: Range<usize> = (8 << 10)..(512 << 10);
 
 /// How long a member has for its part of a count, or for one page of its journal.
 pub const GATHER_TIMEOUT: Duration = Duration::from_secs(2);

@@ -143,3 +143,19 @@ fn lookups_stay_under_the_working_directory_without_injection() {
         assert_eq!(add(outside), 400, "{outside}");
     }
 }
+
+#[test]
+fn warnings_follow_the_stubs_of_a_large_imposter_as_they_move() {
+    let server = Server::start(&[]);
+    let mut stubs: Vec<_> = (0..300).map(|number| stub_at(&format!("/{number}"), &["a"])).collect();
+    stubs[7]["responses"][0]["is"]["status"] = 404.into();
+    let port = server.imposter(json!({ "_rift": {}, "stubs": stubs }));
+    let twin = json!({ "index": 0, "stub": stubs[20] });
+    let warnings =
+        server.post(&format!("/imposters/{port}/stubs"), &twin).json()["_rift"]["warnings"].take();
+    assert_eq!(column(&warnings, "warningType"), json!(["exact_duplicate", "config_key_ignored"]));
+    assert_eq!(column(&warnings, "stubIndex"), json!([21, 8]));
+    assert!(
+        warnings[1]["message"].as_str().unwrap().starts_with("responses[0].is.status: unknown")
+    );
+}
