@@ -16,7 +16,7 @@ use crate::model::config::{ImposterConfig, NewStub, protocol_of};
 use crate::model::flow::{FlowSettings, Gate};
 use crate::model::json::truthy;
 use crate::model::{Problem, Protocol, Settings};
-use crate::script::{Hook, Script, require_injection};
+use crate::script::{Hook, Script, require_injection, time_limit};
 
 pub struct Compiler {
     settings: Arc<Settings>,
@@ -106,6 +106,7 @@ impl Compiler {
     fn compile_traits(&self, fields: &Value) -> Result<Traits, Problem> {
         let settings = &self.settings;
         let protocol = protocol_of(fields);
+        time_limit(fields)?;
         let rules = ResponseRules::compile(fields, protocol, settings)?;
         let capacity = truthy(fields, "capacity").map(|written| Capacity::compile(written, &rules));
         let resolver =
