@@ -48,7 +48,7 @@ pub(super) fn router() -> OpenApiRouter<AdminState> {
 #[utoipa::path(get, path = "/imposters", params(ViewFlags),
     responses((status = 200, description = "The imposters", body = ref("imposters"))))]
 async fn list_imposters(request: AdminRequest) -> Answer {
-    show_all(&request, Viewer::asked(&request, Form::List), json!({})).await
+    show_all(&request, Form::List).await
 }
 
 /// Create an imposter, or with `If-Match` replace one
@@ -107,7 +107,11 @@ async fn replace_imposters(request: AdminRequest) -> WriteAnswer {
     let done = request.write(prepare_replace(&request, reconcile)).await?;
     let lists_changes = reconcile || request.admin.settings.dialect == crate::model::Dialect::RIFT;
     let extra = if lists_changes { sources::changes(done.applied()) } else { json!({}) };
-    let response = show_all(&request, Viewer::new(&request, Form::List), extra).await?;
+    // In the order sent, which is how a client learns which free port each imposter got.
+    let view = request.admin.control.view();
+    let sent = done.applied().loaded.iter().filter_map(|port| view.config.imposters.get(port));
+    let (sent, viewer) = (sent.cloned().collect(), Viewer::new(&request, Form::List));
+    let response = show_many(&request, viewer, sent, extra).await?;
     Ok(done.stamp(response, Subject::Imposters))
 }
 
@@ -131,7 +135,7 @@ async fn prepare_replace(request: &AdminRequest, reconcile: bool) -> Result<Op, 
     responses((status = 200, description = "The imposters as they were", body = ref("imposters"))))]
 async fn delete_imposters(request: AdminRequest) -> WriteAnswer {
     request.if_match(Subject::Imposters)?;
-    let last = show_all(&request, Viewer::asked(&request, Form::Replayable), json!({})).await?;
+    let last = show_all(&request, Form::Replayable).await?;
     Ok(request.write(async { Ok(Op::DeleteAll) }).await?.stamp(last, Subject::Imposters))
 }
 
@@ -225,10 +229,18 @@ async fn render(viewer: Viewer, imposter: Arc<ImposterConfig>, seen: Activity) -
     .await
 }
 
+async fn show_all(request: &AdminRequest, usual: Form) -> Answer {
+    let imposters = request.admin.control.view().config.imposters.values().cloned().collect();
+    show_many(request, Viewer::asked(request, usual), imposters, json!({})).await
+}
+
 /// `{"imposters": [...]}`, followed by the members of `extra`.
-async fn show_all(request: &AdminRequest, viewer: Viewer, extra: Value) -> Answer {
-    let imposters: Vec<_> =
-        request.admin.control.view().config.imposters.values().cloned().collect();
+async fn show_many(
+    request: &AdminRequest,
+    viewer: Viewer,
+    imposters: Vec<Arc<ImposterConfig>>,
+    extra: Value,
+) -> Answer {
     let gathered = journal::activities(&request.admin, &imposters, viewer.form).await?;
     let partial = gathered.partial;
     let shown: Vec<_> = imposters.into_iter().zip(gathered.value).collect();

@@ -28,6 +28,7 @@ impl Change {
                 !named.contains(&port) && (history.from_source || !spares_api_made)
             })?;
         }
+        self.applied.loaded.clone_from(&ports);
         for (port, imposter) in ports.into_iter().zip(imposters) {
             let was_from_source = self.state.histories.get(&port).map(|past| past.from_source);
             if spares_api_made && was_from_source == Some(false) {

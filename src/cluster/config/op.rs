@@ -167,6 +167,9 @@ pub struct Applied {
     pub deleted: Vec<u16>,
     /// Ports that a config source names but an imposter made through the API holds.
     pub left_alone: Vec<u16>,
+    /// The port of each imposter of a [`Load`], in the order given.
+    #[serde(default)]
+    pub loaded: Vec<u16>,
 }
 
 impl Applied {

@@ -172,6 +172,7 @@ fn reconciling_patches_small_changes_and_replaces_large_ones() {
         replaced: vec![3],
         stub_patched: vec![2],
         deleted: vec![4],
+        loaded: vec![1, 2, 3, 5],
         ..Applied::default()
     };
     assert_eq!(applied, expected);

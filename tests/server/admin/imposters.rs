@@ -68,18 +68,19 @@ fn proxies_and_their_recordings_can_each_be_left_out() {
 }
 
 #[test]
-fn imposters_without_a_port_get_distinct_free_ones() {
+fn imposters_without_a_port_get_free_ones_listed_in_the_order_sent() {
     let server = Server::start(&[]);
     let portless = |body| json!({ "protocol": "http", "stubs": [stub(&[body])] });
-    let put = server.put("/imposters", &json!({ "imposters": [portless("a"), portless("b")] }));
-    assert_eq!(put.json()["imposters"].as_array().unwrap().len(), 2);
-    server.post("/imposters", &portless("c")).expect(201);
+    let mut named = portless("c");
+    named["port"] = free_port().into();
+    let put =
+        server.put("/imposters", &json!({ "imposters": [portless("a"), portless("b"), named] }));
+    let posted = server.post("/imposters", &portless("d")).expect(201).json();
 
-    let ports = column(&server.get("/imposters").json()["imposters"], "port");
-    let body = |port: &Value| served(port.as_u64().unwrap() as u16, "/");
-    let mut bodies: Vec<_> = ports.as_array().unwrap().iter().map(body).collect();
-    bodies.sort();
-    assert_eq!(bodies, ["a", "b", "c"]);
+    let listed = put.json()["imposters"].take();
+    let body = |imposter: &Value| served(imposter["port"].as_u64().unwrap() as u16, "/");
+    let bodies: Vec<_> = listed.as_array().unwrap().iter().chain([&posted]).map(body).collect();
+    assert_eq!(bodies, ["a", "b", "c", "d"]);
 }
 
 #[test]
