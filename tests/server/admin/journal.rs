@@ -88,7 +88,8 @@ fn verify_counts_matches_and_shows_the_closest_miss() {
 fn verify_runs_injected_predicates() {
     let server = Server::start(&["--allowInjection"]);
     let (port, imposter) = recording(&server);
-    ["/a", "/bb"].map(|path| served(port, path));
+    served(port, "/a");
+    served(port, "/bb");
     let predicates = json!([{ "inject": "config => config.request.path.length > 2" }]);
     let report = server.post(&format!("{imposter}/verify"), &json!({ "predicates": predicates }));
     assert_eq!(report.json(), json!({ "matched": 1, "total": 2 }));
