@@ -87,7 +87,7 @@ impl<'a, 'r> Run<'a, 'r> {
                 let params = self.response.path_params(&call.request);
                 let (reply, pause) = scripts::respond_rift(call, script, params).await?;
                 self.delay += pause;
-                Ok(Cow::Owned(reply))
+                Ok(Cow::Owned(self.response.adopt(reply)))
             }
         }
     }

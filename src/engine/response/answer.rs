@@ -222,6 +222,16 @@ impl Response {
         Failure::marked(problem, transform.marker())
     }
 
+    /// A reply that a `_rift.script` made, with the marker that every other reply has.
+    pub fn adopt(&self, reply: Reply) -> Reply {
+        match reply {
+            Reply::Http(response) if self.rules.dialect.markers => {
+                Reply::Http(response.with_header("x-rift-imposter", "true"))
+            }
+            other => other,
+        }
+    }
+
     /// The last step, for success and failure alike.
     #[inline]
     pub fn conclude<'a>(

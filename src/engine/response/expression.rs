@@ -75,6 +75,7 @@ impl Expression {
             None if name == "method" => Part::Method,
             None if name == "path" => Part::Path,
             None if name == "body" => Part::Body,
+            Some((_, name)) if name.contains('.') => return None,
             Some(("query", name)) => Part::Query(name.into()),
             Some(("headers", name)) => Part::Header(name.into()),
             Some(("pathParams" | "path_params", name)) => Part::Param(name.into()),

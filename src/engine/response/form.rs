@@ -37,7 +37,7 @@ pub(super) struct Parts<'a> {
     pub status: u16,
     pub headers: Cow<'a, [u8]>,
     pub body: Bytes,
-    /// The body was written as an object or an array.
+    /// The body was written as a JSON value other than a string.
     pub is_json: bool,
 }
 
@@ -94,13 +94,12 @@ impl Form {
                 let headers = field("headers").map_or(&Value::Null, |(headers, _)| headers);
                 (compile_text_body(text, headers, vocabulary), false)
             }
-            (None, Some((value, vocabulary))) => match buffer_bytes(value, rules.protocol) {
+            (None, Some((value, vocabulary))) => match buffer_bytes(value, fields, rules) {
                 Some(bytes) => (Text::literal(bytes), false),
                 None => {
                     let is_compact = rules.dialect.compact_json || !rules.protocol.is_http();
                     let layout = if is_compact { Layout::Compact } else { Layout::Indented };
-                    let is_json = value.is_object() || value.is_array();
-                    (Text::compile_json(value, layout, vocabulary), is_json)
+                    (Text::compile_json(value, layout, vocabulary), true)
                 }
             },
         };
@@ -195,8 +194,14 @@ fn invalid(message: String) -> Failure {
 
 fn parse_status(text: &[u8]) -> Result<u16, Failure> {
     let text = String::from_utf8_lossy(text);
-    let status = text.trim().parse().ok().filter(|status| (100..=999).contains(status));
+    let status = text.trim().parse::<f64>().ok().map(|status| status as u16);
+    let status = status.filter(|status| (100..=999).contains(status));
     status.ok_or_else(|| invalid(format!("statusCode must be from 100 to 999, not `{text}`")))
+}
+
+/// How clients in PHP and Lua spell an empty object.
+pub(super) fn is_empty_list(value: &Value) -> bool {
+    value.as_array().is_some_and(Vec::is_empty)
 }
 
 fn write_headers(
@@ -204,6 +209,9 @@ fn write_headers(
     vocabulary: Vocabulary<'_>,
     out: &mut TextBuilder,
 ) -> Result<(), Failure> {
+    if is_empty_list(written) {
+        return Ok(());
+    }
     let headers = written.as_object();
     let headers =
         headers.ok_or_else(|| invalid(format!("headers must be an object: {written}")))?;
@@ -240,9 +248,10 @@ pub(super) fn compile_text_body(text: &str, headers: &Value, vocabulary: Vocabul
     }
 }
 
-/// The bytes of a `Buffer` that a script gave as tcp data.
-fn buffer_bytes(value: &Value, protocol: Protocol) -> Option<Vec<u8>> {
-    let is_buffer = !protocol.is_http() && value["type"] == "Buffer";
+/// The bytes of a `Buffer` that a script gave as tcp data or as a binary body.
+fn buffer_bytes(value: &Value, fields: &Value, rules: &Rules) -> Option<Vec<u8>> {
+    let takes_bytes = !rules.protocol.is_http() || is_binary(fields, rules);
+    let is_buffer = takes_bytes && value["type"] == "Buffer";
     let bytes = value["data"].as_array().filter(|_| is_buffer)?;
     bytes.iter().map(|byte| u8::try_from(byte.as_u64()?).ok()).collect()
 }

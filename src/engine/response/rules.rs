@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Response;
+use super::form::is_empty_list;
 use super::written::Written;
 use crate::model::headers::push_header;
 use crate::model::json::truthy;
@@ -47,7 +48,7 @@ impl ResponseRules {
         settings: &Settings,
     ) -> Result<Self, Problem> {
         let fields = Written::root(imposter_fields);
-        let defaults = match fields.get("defaultResponse") {
+        let defaults = match fields.get("defaultResponse").filter(|it| !is_empty_list(it.value)) {
             Some(written) if !written.value.is_object() => return Err(written.must_be("an object")),
             written => written.map_or(Value::Null, |written| written.value.clone()),
         };

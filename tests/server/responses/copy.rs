@@ -40,7 +40,7 @@ fn jsonpath_and_xpath_keep_case_and_give_every_hit() {
     ]));
     let post = |body: &str| Request::post("/").body(body);
     let books = r#"{"books": [{"Title": "One"}, {"Title": "Two"}], "tags": ["x", "y"]}"#;
-    assert_eq!(post(books).send(port).text(), "Two One x");
+    assert_eq!(post(books).send(port).text(), "Two One x,y");
     let books = r#"<a xmlns:x="urn:Books"><x:Title>One</x:Title><x:Title>Two</x:Title></a>"#;
     assert_eq!(post(books).send(port).text(), "Two One");
     let form = post("doc=%7B%22Id%22%3A9007199254740993%7D");

@@ -10,7 +10,7 @@ fn fields_are_sent_as_mountebank_sends_them() {
     let port = server.responding(json!([
         {"is": {"statusCode": "418", "headers": headers, "body": {"b": [1.0, {}], "a": []}}},
         {"is": {"body": "AAH/\n!/g", "_mode": "binary"}},
-        {"is": {"body": 12}},
+        {"is": {"headers": [], "body": 12}},
     ]));
     let first = get(port, "/").expect(418);
     assert_eq!(first.text(), "{\n    \"b\": [\n        1,\n        {}\n    ],\n    \"a\": []\n}");
