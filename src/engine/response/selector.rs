@@ -9,7 +9,8 @@ use crate::engine::matching::Probe;
 use crate::model::headers::header_text;
 use crate::model::json::{to_text, truthy};
 use crate::model::{Problem, Request};
-use crate::select::{Hits, JsRegex, JsonPath, XPath};
+use crate::select::json::{Kind, Tape};
+use crate::select::{Hits, JsRegex, JsonHit, JsonPath, XPath};
 
 pub(super) struct Selector {
     /// The field's name, and the names inside it.
@@ -61,18 +62,25 @@ impl Selector {
     }
 
     pub(super) fn select<'a>(&self, probe: &'a Probe<'_>) -> Result<Hits<'a>, Problem> {
+        // The probe parses the body once for all predicates and behaviors.
         match (&self.method, &self.place) {
-            (Method::JsonPath(path), Place::Body) => probe.json_hits(path),
-            (Method::XPath(path), Place::Body) => probe.xml_hits(path),
-            (method, _) => match self.text(probe.request()) {
-                None => Ok(Hits::new()),
-                Some(Cow::Borrowed(text)) => method.apply(text),
-                Some(Cow::Owned(text)) => Ok(method
-                    .apply(&text)?
-                    .into_iter()
-                    .map(|hit| hit.into_owned().into())
-                    .collect()),
-            },
+            (Method::XPath(path), Place::Body) => return probe.xml_hits(path),
+            (Method::JsonPath(path), Place::Body) => {
+                let hits = probe.json_hits(path)?;
+                let may_hold_array = hits.iter().any(|hit| hit.starts_with('['));
+                if !may_hold_array {
+                    return Ok(hits);
+                }
+            }
+            _ => {}
+        }
+        match self.text(probe.request()) {
+            None => Ok(Hits::new()),
+            Some(Cow::Borrowed(text)) => self.method.apply(text),
+            Some(Cow::Owned(text)) => {
+                let hits = self.method.apply(&text)?;
+                Ok(hits.into_iter().map(|hit| hit.into_owned().into()).collect())
+            }
         }
     }
 
@@ -141,8 +149,25 @@ impl Method {
                 let groups = regex.captures(text)?.into_iter().flatten();
                 Ok(groups.map(|group| group.map_or("", |range| &text[range]).into()).collect())
             }
-            Self::JsonPath(path) => path.select_text(text),
+            Self::JsonPath(path) => json_results(path, text),
             Self::XPath(path) => path.select_text(text),
         }
     }
+}
+
+/// An array of scalars reads as JavaScript prints it: its elements, joined by commas.
+fn json_results<'t>(path: &JsonPath, text: &'t str) -> Result<Hits<'t>, Problem> {
+    let Some(tape) = Tape::parse(text)? else { return Ok(Hits::new()) };
+    let root = tape.root(text);
+    let text_of = |hit: JsonHit| match hit {
+        JsonHit::Value(position)
+            if let list = root.at(position)
+                && list.kind() == Kind::Array
+                && !list.children().any(|item| item.is_container()) =>
+        {
+            list.children().map(|item| item.to_text()).collect::<Vec<_>>().join(",")
+        }
+        other => other.to_text(root).into_owned(),
+    };
+    Ok(path.select(root)?.into_iter().map(|hit| text_of(hit).into()).collect())
 }
