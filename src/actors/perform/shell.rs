@@ -55,8 +55,9 @@ impl Shells {
         if !status.success() {
             return Err(fail(format!("ended with {status}")).with("data", printed(&stderr)));
         }
-        serde_json::from_slice(&stdout).map_err(|error| {
-            fail(format!("printed no JSON: {error}")).with("data", printed(&stdout))
+        let response = serde_json::from_slice(&stdout).map(Value::Object);
+        response.map_err(|error| {
+            fail(format!("printed no JSON object: {error}")).with("data", printed(&stdout))
         })
     }
 }

@@ -176,8 +176,7 @@ impl<'a, 'r> Run<'a, 'r> {
         let (performer, services) = (&self.call.shard.performer, &self.call.shard.services);
         for source in self.response.tables() {
             if !performer.shelf.borrow_mut().is_current(source) {
-                let fetch =
-                    performer.tables.fetch(source, &services.settings, &services.control_runtime);
+                let fetch = performer.tables.fetch(source, &services.control_runtime);
                 let shelved = fetch.await?;
                 performer.shelf.borrow_mut().put(shelved).map_err(|it| placed(it, self.call))?;
             }

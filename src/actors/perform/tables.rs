@@ -1,4 +1,6 @@
 //! Lookup files: read and indexed once for the node, off the shards, and again when they change.
+//!
+//! Which files a stub may name is settled when it is written, where its origin is known.
 
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
@@ -13,7 +15,7 @@ use parking_lot::Mutex;
 
 use crate::engine::response::{Table, TableFault, TableShelf, TableSource};
 use crate::limits::{MAX_TABLE_BYTES, TABLE_CHECK_INTERVAL, TABLE_SETTLE_TIME};
-use crate::model::{Problem, ProblemKind, Settings};
+use crate::model::{Problem, ProblemKind};
 
 /// The lookup files that some shard of this node is using.
 #[derive(Clone, Default)]
@@ -60,12 +62,12 @@ impl Reading {
         self.is_settled && self.stamp == Stamp::at(&source.path)
     }
 
-    fn make(source: &TableSource, settings: &Settings) -> Self {
+    fn make(source: &TableSource) -> Self {
         let (started, stamp) = (Instant::now(), Stamp::at(&source.path));
         let is_settled = stamp.as_ref().is_none_or(|stamp| {
             stamp.changed.elapsed().unwrap_or_else(|ahead| ahead.duration()) > TABLE_SETTLE_TIME
         });
-        let table = read_table(source, settings).map_err(|cause| {
+        let table = read_table(source).map_err(|cause| {
             let message = format!("lookup cannot use {}: {cause}", source.path.display());
             tracing::error!("{message}");
             Problem::new(ProblemKind::BehaviorError, message)
@@ -77,13 +79,8 @@ impl Reading {
     }
 }
 
-fn read_table(source: &TableSource, settings: &Settings) -> Result<Option<Table>, String> {
+fn read_table(source: &TableSource) -> Result<Option<Table>, String> {
     let path = &source.path;
-    if !settings.allow_injection && !is_confined(path, settings) {
-        return Err("it lies outside the working directory; move it there, name its folder with \
-                    --scripts-dir, or run with --allowInjection"
-            .into());
-    }
     let bytes = match read_bounded(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             tracing::warn!("lookup fills nothing: there is no file {}", path.display());
@@ -115,18 +112,6 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A missing file is judged by its nearest folder, so the answer does not tell what exists outside.
-fn is_confined(path: &Path, settings: &Settings) -> bool {
-    let Ok(path) = std::path::absolute(path) else { return false };
-    let Some(real) = path.ancestors().find_map(|it| it.canonicalize().ok()) else { return false };
-    let roots = [Some(Path::new(".")), settings.scripts_dir.as_deref()];
-    roots
-        .into_iter()
-        .flatten()
-        .filter_map(|it| it.canonicalize().ok())
-        .any(|it| real.starts_with(it))
-}
-
 impl Tables {
     fn file(&self, source: &TableSource) -> Arc<File> {
         let mut files = self.0.lock();
@@ -142,7 +127,6 @@ impl Tables {
     pub(super) async fn fetch(
         &self,
         source: &Arc<TableSource>,
-        settings: &Arc<Settings>,
         runtime: &tokio::runtime::Handle,
     ) -> Result<Shelved, Problem> {
         let (asked, file) = (Instant::now(), self.file(source));
@@ -151,9 +135,9 @@ impl Tables {
         let reading = match known {
             Some(reading) => reading,
             None => {
-                let (source, settings) = (source.clone(), settings.clone());
+                let source = source.clone();
                 // The turn goes along, so the work is kept even if this request is dropped.
-                let read = move || turn.insert(Arc::new(Reading::make(&source, &settings))).clone();
+                let read = move || turn.insert(Arc::new(Reading::make(&source))).clone();
                 runtime.spawn_blocking(read).await.map_err(super::interrupted)?
             }
         };

@@ -34,6 +34,7 @@ impl Draft {
                 ("body", Value::String(text)) if vocabulary.may_find(text) => {
                     Self::of_text(Some(compile_text_body(text, &fields["headers"], vocabulary)))
                 }
+                ("body", _) => Self::of_value(value, Escape::JsonLater, vocabulary),
                 ("headers", _) => Self::of_value(value, Escape::HeaderText, vocabulary),
                 _ => Self::of_value(value, Escape::None, vocabulary),
             };

@@ -132,10 +132,6 @@ impl Expression {
         !self.filters.is_empty()
     }
 
-    pub(super) fn ends_with_json(&self) -> bool {
-        matches!(self.filters.last(), Some(Filter::Json))
-    }
-
     /// What is wrong with it, if it can never give any text.
     pub(super) fn warning(&self) -> Option<String> {
         match &self.head {
@@ -148,13 +144,19 @@ impl Expression {
         format!("{{{{{}}}}} gives no text: {cause}", self.written)
     }
 
+    /// Text that `lands_in_json` is escaped there, so a closing `json` filter is left out.
     pub(super) fn evaluate<'a>(
         &'a self,
         filler: &'a Filler<'_, '_>,
+        lands_in_json: bool,
         draws: &mut Draws,
     ) -> Result<Cow<'a, str>, Cause> {
         let head = self.evaluate_head(filler, draws)?;
-        self.filters.iter().try_fold(head, |text, filter| filter.apply(&text).map(Cow::Owned))
+        let filters = match &self.filters[..] {
+            [before @ .., Filter::Json] if lands_in_json => before,
+            all => all,
+        };
+        filters.iter().try_fold(head, |text, filter| filter.apply(&text).map(Cow::Owned))
     }
 
     fn evaluate_head<'a>(

@@ -149,10 +149,10 @@ impl<'a, 'r> Filler<'a, 'r> {
         out: &mut Vec<u8>,
         draws: &mut Draws,
     ) -> Result<(), Failure> {
-        let is_escaped =
-            expression.ends_with_json() && matches!(hole.escape, Escape::Json | Escape::Quoted);
-        match expression.evaluate(self, draws) {
-            Ok(text) => if is_escaped { Escape::None } else { hole.escape }.write(out, &text),
+        let lands_in_json =
+            matches!(hole.escape, Escape::Json | Escape::JsonLater | Escape::Quoted);
+        match expression.evaluate(self, lands_in_json, draws) {
+            Ok(text) => hole.escape.write(out, &text),
             Err(cause) if self.is_strict => {
                 let problem = Problem::new(ProblemKind::Internal, expression.complaint(&cause));
                 return Err(Failure::marked(problem, "x-rift-template-error"));

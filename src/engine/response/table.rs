@@ -65,11 +65,22 @@ impl Table {
         };
         let mut record = StringRecord::new();
         while reader.read_record(&mut record).map_err(|error| unreadable(&error))? {
-            if record.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
-                let line = record.position().map_or(0, csv::Position::line);
+            let start = record.position().map_or(0, csv::Position::byte) as usize;
+            let line = || line_at(text.as_bytes(), start);
+            // The reader takes the end of the file for a closing quote.
+            let is_last = reader.position().byte() == text.len() as u64;
+            let spans_lines = || record.iter().next_back().is_some_and(|it| it.contains('\n'));
+            if is_last && spans_lines() && !text.trim_end().ends_with('"') {
                 return Err(unreadable(&format_args!(
-                    "line {line} has {} cells and the header {}; put quotes round any cell that \
+                    "line {} has a quote that is not closed",
+                    line()
+                )));
+            }
+            if record.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
+                return Err(unreadable(&format_args!(
+                    "line {} has {} cells and the header {}; put quotes round any cell that \
                      holds the separator",
+                    line(),
                     record.len(),
                     header.len()
                 )));
@@ -123,6 +134,12 @@ impl<'a> Row<'a> {
 
 fn cell<'a>(cells: &'a str, bounds: &[u32], index: usize) -> &'a str {
     &cells[bounds[index] as usize..bounds[index + 1] as usize]
+}
+
+/// The reader places a record right after the one before it, ahead of any line breaks between them.
+fn line_at(text: &[u8], record_start: usize) -> usize {
+    let breaks = text[record_start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+    memchr::memchr_iter(b'\n', &text[..record_start + breaks]).count() + 1
 }
 
 fn unreadable(cause: &dyn std::fmt::Display) -> TableFault {
@@ -198,7 +215,12 @@ mod tests {
 
     #[test]
     fn an_ambiguous_file_is_refused_with_its_line() {
-        for file in [&b"id,name\n1,a\n2,Lee, Jo\n"[..], b"id,name\n1,a\n2,Zo\xeb\n"] {
+        for file in [
+            &b"id,name\n1,a\n2,Lee, Jo\n"[..],
+            b"id,name\n1,a\n2,Zo\xeb\n",
+            b"id,name\n1,a\n2,\"Jo\n3,b\n",
+            b"id,name\r\n1,a\r\n2,Lee, Jo\r\n",
+        ] {
             let Err(TableFault::Unreadable(cause)) = parse(file) else { panic!("{file:?}") };
             assert!(cause.starts_with("line 3 "), "{cause}");
         }

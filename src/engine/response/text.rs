@@ -14,6 +14,8 @@ pub(super) enum Escape {
     None,
     /// A string of a body that was written as a JSON value.
     Json,
+    /// A string of such a body while it is still a value, to be escaped when it is serialised.
+    JsonLater,
     /// Between the quotes of a body that was written as a string of JSON.
     Quoted,
     /// A header's value on the wire.
@@ -25,7 +27,7 @@ pub(super) enum Escape {
 impl Escape {
     pub(super) fn write(self, out: &mut Vec<u8>, text: &str) {
         match self {
-            Self::None => out.extend_from_slice(text.as_bytes()),
+            Self::None | Self::JsonLater => out.extend_from_slice(text.as_bytes()),
             Self::Json | Self::Quoted => push_json_escaped(out, text),
             Self::HeaderText => out.extend(text.bytes().filter(|&byte| fits_header(byte))),
             Self::Header => {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{copy_query, get, message, regex};
-use crate::support::{Connection, Request, Server};
+use crate::support::{Connection, Request, Server, free_port};
 
 fn lookup(path: &str) -> Value {
     json!({"lookup": {
@@ -51,16 +51,23 @@ fn an_ambiguous_file_fails_the_request_until_it_is_mended() {
 }
 
 #[test]
-fn a_file_outside_the_working_directory_needs_a_flag() {
+fn a_file_outside_the_working_directory_needs_a_flag_or_a_config_file() {
     let outside = tempfile::tempdir().unwrap();
-    let (file, missing) = (outside.path().join("rows.csv"), outside.path().join("none.csv"));
+    let file = outside.path().join("rows.csv");
     std::fs::write(&file, "id,name\na,Ada\n").unwrap();
+    let port = free_port();
+    let imposter = |path: &str| {
+        let responses = json!([{"is": {"body": "${row}[name]"}, "behaviors": [lookup(path)]}]);
+        json!({"protocol": "http", "port": port, "stubs": [{"responses": responses}]})
+    };
 
-    let server = Server::start(&[]);
+    let config = imposter(file.to_str().unwrap()).to_string();
+    let server = Server::with_files(&["--configfile", "mocks.json"], &[("mocks.json", &config)]);
+    assert_eq!(get(port, "/a").text(), "Ada");
     std::os::unix::fs::symlink(&file, server.dir.path().join("link.csv")).unwrap();
     let relative = format!("../{}/rows.csv", outside.path().file_name().unwrap().display());
-    for path in [file.to_str().unwrap(), missing.to_str().unwrap(), &relative, "link.csv"] {
-        let refusal = get(names(&server, path), "/a").expect(500);
+    for path in [file.to_str().unwrap(), &relative, "link.csv"] {
+        let refusal = server.post("/imposters", &imposter(path)).expect(400);
         assert!(message(&refusal).contains("--scripts-dir"), "{path}");
     }
     for flags in [&["--allowInjection"][..], &["--scripts-dir", outside.path().to_str().unwrap()]] {
