@@ -3,12 +3,16 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::actors::flows::{COMMAND_NAMES, Paths};
+use crate::actors::shard::Services;
 use crate::admin::AdminState;
 use crate::admin::observe::exposition::{Metric, Page};
 
-pub(super) fn add(page: &mut Page, admin: &AdminState) {
+pub(super) fn add(page: &mut Page, admin: &AdminState, services: &Services) {
     add_log(page, admin);
     add_flows(page, admin);
+    add_claims(page, services);
+    let resets = ("fissure_script_state_resets_total", "Script state lost to a change of owner");
+    page.count(resets, &[], services.scripts.resets());
 }
 
 fn add_plain(page: &mut Page, counters: &[(Metric, &AtomicU64)]) {
@@ -157,4 +161,37 @@ fn add_flows(page: &mut Page, admin: &AdminState) {
     );
     page.level(("fissure_flows", "Flows held, copies included"), &[], keeper.flow_count() as f64);
     page.level(("fissure_flow_bytes", "Their memory"), &[], keeper.bytes() as f64);
+}
+
+fn add_claims(page: &mut Page, services: &Services) {
+    let proxies = services.proxies.counters();
+    for (outcome, count) in [
+        ("granted", &proxies.claims_granted),
+        ("inflight", &proxies.claims_inflight),
+        ("already_recorded", &proxies.claims_already_recorded),
+        ("refused", &proxies.claims_refused),
+    ] {
+        page.count(
+            ("rift_cluster_proxy_claims_total", "Requests to a proxyOnce stub"),
+            &[("outcome", &outcome)],
+            count.load(Relaxed),
+        );
+    }
+    add_plain(
+        page,
+        &[
+            (("rift_cluster_proxy_recordings_total", "Answers recorded"), &proxies.recordings),
+            (
+                (
+                    "fissure_proxy_recordings_failed_total",
+                    "Answers served but not known to be recorded",
+                ),
+                &proxies.recordings_failed,
+            ),
+            (
+                ("fissure_upstream_failures_total", "Calls that ended with no answer"),
+                &proxies.upstream_failures,
+            ),
+        ],
+    );
 }

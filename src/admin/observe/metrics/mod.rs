@@ -29,7 +29,9 @@ pub(super) async fn page(admin: &AdminState) -> Result<Response, Problem> {
     off_thread(move || {
         let mut page = Page::default();
         serving::add(&mut page, &admin.control.view().config, &shards);
-        fleet::add(&mut page, &admin);
+        if let Some(first) = shards.first() {
+            fleet::add(&mut page, &admin, &first.services);
+        }
         add_process(&mut page, &admin);
         for (shard, depth) in depths.into_iter().enumerate() {
             page.level(MAILBOX_DEPTH, &[("mailbox", &format_args!("shard-{shard}"))], depth as f64);

@@ -1,6 +1,7 @@
 //! The metrics that shards keep.
 
-use crate::actors::shard::{Shard, Tally};
+use crate::actors::proxy::UpstreamTimes;
+use crate::actors::shard::{Services, Shard, Tally};
 use crate::admin::observe::exposition::Page;
 use crate::cluster::config::ConfigState;
 use crate::engine::stats::{METHODS, ScriptResult, Stats};
@@ -19,6 +20,9 @@ const MILLISECONDS: (&[f64], f64) =
 pub(super) struct ShardFigures {
     tally: Tally,
     routes: Vec<(String, u64)>,
+    upstream: UpstreamTimes,
+    /// The same on every shard.
+    pub services: Services,
     /// By port, since each imposter was made.
     imposters: Vec<(u16, Stats)>,
 }
@@ -31,14 +35,23 @@ impl ShardFigures {
             lifetime.add_totals(&ledger.stats);
             (served.config.port, lifetime)
         });
-        Self { tally: shard.tally(), routes: shard.route_counts(), imposters: imposters.collect() }
+        Self {
+            tally: shard.tally(),
+            routes: shard.route_counts(),
+            upstream: shard.proxy.times(),
+            services: shard.services.clone(),
+            imposters: imposters.collect(),
+        }
     }
 }
 
 pub(super) fn add(page: &mut Page, config: &ConfigState, shards: &[ShardFigures]) {
     page.level(("rift_imposters_total", "Imposters"), &[], config.imposters.len() as f64);
-    for (index, ShardFigures { tally, routes, imposters }) in shards.iter().enumerate() {
+    for (index, ShardFigures { tally, routes, upstream, imposters, .. }) in
+        shards.iter().enumerate()
+    {
         add_tally(page, config, index, tally);
+        add_upstream(page, upstream);
         for (route, count) in routes {
             page.count(
                 ("fissure_route_requests_total", "Requests that a front-door route claimed"),
@@ -92,6 +105,21 @@ fn add_tally(page: &mut Page, config: &ConfigState, shard: usize, tally: &Tally)
         if let Some(imposter) = config.imposters.get(port) {
             page.count(("mb_blocked_ip_total", help), &[("imposter", &scope(imposter))], count);
         }
+    }
+}
+
+fn add_upstream(page: &mut Page, upstream: &UpstreamTimes) {
+    let bounds = UpstreamTimes::BOUNDS_MS.map(|ms| ms as f64);
+    for ((status, method), timed) in &upstream.0 {
+        let values = bounds.into_iter().chain([f64::INFINITY]).zip(timed.counts);
+        let metric = ("rift_upstream_request_duration_ms", "Calls that proxies made");
+        page.histogram(
+            metric,
+            &[("method", method), ("status", status)],
+            &bounds,
+            values,
+            timed.total.as_secs_f64() * 1e3,
+        );
     }
 }
 
