@@ -1,0 +1,65 @@
+// The admin API. Configs travel as text, because parsing one here would round its 64-bit numbers.
+
+/** @typedef {{text: string, revision: string | null, json: () => any}} Answer */
+
+/**
+ * Rejects with the server's own message. A 401 also raises `unauthorized` on the window.
+ * @param {string} method
+ * @param {string} path
+ * @param {string | object} [body]
+ * @param {string | null} [revision] Sent as `If-Match`.
+ * @returns {Promise<Answer>}
+ */
+export async function call(method, path, body, revision) {
+  const response = await fetch(path, {
+    method,
+    headers: { "X-Rift-CSRF": "console", ...(revision && { "If-Match": revision }) },
+    body: typeof body === "object" ? JSON.stringify(body) : body,
+  });
+  const text = await response.text();
+  if (response.status === 401 && path !== "/session") dispatchEvent(new Event("unauthorized"));
+  if (!response.ok) {
+    const isOurs = response.headers.get("Content-Type")?.startsWith("application/json");
+    throw new Error(isOurs ? JSON.parse(text).errors[0].message : `${response.status} ${response.statusText}`);
+  }
+  return { text, revision: response.headers.get("Rift-Cluster-Revision"), json: () => JSON.parse(text) };
+}
+
+/**
+ * @param {string} path
+ * @returns {Promise<any>}
+ */
+export async function get(path) {
+  return (await call("GET", path)).json();
+}
+
+/**
+ * A template tag that percent-encodes each value.
+ * @param {TemplateStringsArray} parts
+ * @param {...(string | number)} values
+ * @returns {string}
+ */
+export function url(parts, ...values) {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+/**
+ * Runs `refresh` now and a second after each run ends, until the page is left. A hidden tab rests.
+ * @param {AbortSignal} left
+ * @param {() => Promise<void>} refresh
+ * @returns {() => Promise<void>} Runs it once more, at once.
+ */
+export function keepFresh(left, refresh) {
+  const trouble = /** @type {HTMLElement} */ (document.getElementById("trouble"));
+  const once = async () => {
+    const message = await refresh().then(() => "", (error) => error.message);
+    if (!left.aborted && trouble.textContent !== message) trouble.textContent = message;
+  };
+  const repeat = async () => {
+    if (left.aborted) return;
+    if (!document.hidden) await once();
+    setTimeout(repeat, 1000);
+  };
+  repeat();
+  return once;
+}

@@ -1,0 +1,95 @@
+// Every imposter, with creating, importing and exporting.
+
+import { call, get, keepFresh } from "./api.js";
+import { attempt, box, button, editJson, labelled, make, problemLine } from "./dom.js";
+import { liveTable, numeric } from "./table.js";
+
+const TEMPLATE = {
+  protocol: "http",
+  port: 4545,
+  name: "my service",
+  recordRequests: true,
+  stubs: [{ predicates: [{ equals: { path: "/hello" } }], responses: [{ is: { body: "Hello" } }] }],
+};
+
+/** @type {() => Promise<void>} */
+async function exportAll() {
+  const [config, routes] = await Promise.all([call("GET", "/imposters?replayable=true"), call("GET", "/front-door/routes")]);
+  const text = `${config.text.trimEnd().slice(0, -1).trimEnd()},\n  "routes": ${routes.text.replaceAll("\n", "\n  ")}\n}\n`;
+  const link = make("a", { href: URL.createObjectURL(new Blob([text])), download: "imposters.json" });
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+/** @type {(file: File) => Promise<void>} */
+async function importFile(file) {
+  const text = await file.text();
+  const parsed = JSON.parse(text);
+  if (!Array.isArray(parsed) && !parsed.imposters) {
+    await call("POST", "/imposters", text);
+  } else if (confirm(`Replace every imposter with those in ${file.name}?`)) {
+    await call("PUT", "/imposters", Array.isArray(parsed) ? `{"imposters": ${text}}` : text);
+    if (parsed.routes) await call("PUT", "/front-door/routes", parsed.routes);
+  }
+}
+
+/** @type {import("./main.js").Page} */
+export function imposters(left) {
+  const problem = problemLine();
+  const filter = make("input", { type: "search", placeholder: "Port or name" });
+  const table = liveTable(
+    [
+      { title: "Port", value: (row) => row.port, draw: (row) => make("a", { href: `#/imposters/${row.port}` }, String(row.port)) },
+      { title: "Name", value: (row) => row.name },
+      { title: "Protocol", value: (row) => row.protocol },
+      { title: "State", value: (row) => (row.enabled ? "enabled" : "disabled") },
+      numeric("Stubs", (row) => row.stubCount),
+      numeric("Requests", (row) => row.requests),
+      numeric("Misses", (row) => row.misses),
+      numeric("Errors", (row) => row.errors),
+      numeric("Asked p99 ms", (row) => row.askedMs.p99),
+      numeric("Overhead p99 ms", (row) => row.overheadMs.p99),
+    ],
+    "No imposters here. Create one, or import a config file.",
+  );
+  /** @type {any[]} */
+  let all = [];
+  const draw = () => {
+    const wanted = filter.value.toLowerCase();
+    table.show(all.filter((row) => `${row.port} ${row.name ?? ""}`.toLowerCase().includes(wanted)), (row) => row.port);
+  };
+  filter.oninput = draw;
+  const refresh = keepFresh(left, async () => {
+    all = (await get("/stats")).imposters;
+    draw();
+  });
+
+  const file = make("input", { type: "file", accept: ".json", hidden: true });
+  file.onchange = async () => {
+    await attempt(problem, () => Promise.all([...(file.files ?? [])].map(importFile)).then(refresh));
+    file.value = "";
+  };
+  const create = () => editJson("New imposter", JSON.stringify(TEMPLATE, null, 2), (text) => call("POST", "/imposters", text).then(refresh));
+  const actions = [button("Create", problem, create), button("Import", problem, () => file.click()), button("Export", problem, exportAll), file];
+  return [box("row", make("h1", {}, "Imposters"), labelled("Filter", filter), ...actions), problem, make("section", {}, table.element)];
+}
+
+/**
+ * A list of imposters that opens `page` for the one chosen, and for the first if none is.
+ * @param {string} page
+ * @param {string} port
+ * @param {AbortSignal} left
+ * @returns {HTMLElement}
+ */
+export function imposterPicker(page, port, left) {
+  const select = make("select", { onchange: () => (location.hash = `#/${page}/${select.value}`) });
+  const picker = labelled("Imposter", select);
+  attempt(problemLine(), async () => {
+    /** @type {any[]} */
+    const all = (await get("/imposters")).imposters;
+    select.append(...all.map((row) => new Option(`${row.port} ${row.name ?? ""}`, row.port, false, String(row.port) === port)));
+    if (!all.length) select.append(new Option("There are none"));
+    else if (!port && !left.aborted) location.replace(`#/${page}/${all[0].port}`);
+  });
+  return picker;
+}
