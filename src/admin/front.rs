@@ -29,6 +29,7 @@ impl Front {
         let templates = described.paths.paths.keys().cloned().collect();
         let router = router
             .route("/openapi.json", axum::routing::get(openapi::serve))
+            .merge(super::console::router())
             .method_not_allowed_fallback(wrong_method)
             .fallback(no_route)
             .with_state(admin.clone());

@@ -1,6 +1,7 @@
 //! The admin API: Mountebank's routes, Rift's additions and the fleet's, behind one front.
 
 mod access;
+mod console;
 pub mod fleet;
 pub mod flows;
 mod front;
@@ -16,6 +17,7 @@ mod session;
 mod sources;
 mod stubs;
 mod system;
+mod trial;
 mod validate;
 mod views;
 mod warnings;
@@ -128,6 +130,7 @@ fn router() -> OpenApiRouter<AdminState> {
         .merge(journal::router())
         .merge(observe::router())
         .merge(routes::router())
+        .merge(trial::router())
         .merge(sources::router())
         .merge(flows::router())
 }

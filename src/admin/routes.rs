@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
-use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::request::parse_body;
+use super::trial::Trial;
 use super::write::{Subject, WriteAnswer, stamp_revision};
 use super::{AdminRequest, AdminState, Answer, compute, reply};
 use crate::cluster::config::Op;
 use crate::engine::routes::{failed_clause, rewrite};
-use crate::model::headers::push_header;
+use crate::model::Problem;
 use crate::model::route::{Route, parse_routes};
-use crate::model::{HttpRequest, Problem};
 
 pub(super) fn router() -> OpenApiRouter<AdminState> {
     OpenApiRouter::default()
@@ -72,38 +70,6 @@ async fn delete_route(request: AdminRequest) -> WriteAnswer {
     };
     let done = request.write(async { Ok(Op::DeleteRoute { id, if_match }) }).await?;
     Ok(done.stamp(removed, Subject::Routes))
-}
-
-/// A request to try against the route table.
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-struct Trial {
-    /// `GET` if absent.
-    method: Option<String>,
-    host: Option<String>,
-    /// With its query; `/` if absent.
-    #[schema(pattern = "^/")]
-    path: Option<String>,
-    headers: BTreeMap<String, String>,
-}
-
-impl Trial {
-    fn into_request(self) -> Result<HttpRequest<'static>, Problem> {
-        let path = self.path.unwrap_or_else(|| "/".into());
-        if !path.starts_with('/') {
-            return Err(Problem::bad_data(format!("'path' must start with `/`; write `/{path}`")));
-        }
-        let mut request = HttpRequest::new(self.method.unwrap_or_else(|| "GET".into()), path);
-        for (name, value) in
-            self.host.map(|host| ("Host".into(), host)).into_iter().chain(self.headers)
-        {
-            if http::HeaderName::try_from(&name).is_err() || value.contains(['\r', '\n']) {
-                return Err(Problem::bad_data(format!("`{name}: {value}` is not a valid header")));
-            }
-            push_header(request.header_block.to_mut(), name, value);
-        }
-        Ok(request)
-    }
 }
 
 /// Say which route would take a request, and why each other would not

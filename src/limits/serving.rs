@@ -169,3 +169,6 @@ pub const EVENT_PING: Duration = Duration::from_secs(15);
 
 /// Request bodies in one batch of events, well under the size of a peer message.
 pub const EVENT_BATCH_BYTES: usize = 4 << 20;
+
+/// How long the admin API waits for the answer to a trial request.
+pub const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);

@@ -3,8 +3,10 @@
 use std::net::SocketAddr;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
+use super::dispatch::with_header;
 use super::doors::{SharedPort, is_for_gateway};
 use crate::engine::response::Draws;
 use crate::limits::ADMIN_BODY_BYTES;
@@ -46,7 +48,7 @@ impl Door for AdminDoor {
             if let Some(key) = &settings.api_key {
                 remove_admin_credentials(&mut request, key);
             }
-            return self.gateway.serve(Request::Http(request), draws, send);
+            return self.serve_gateway(request, draws, send);
         }
         let (control, dialect, peer) = (self.control.clone(), settings.dialect, request.peer);
         let request = for_control(request);
@@ -70,6 +72,30 @@ impl Door for AdminDoor {
                 }
             }
         }))
+    }
+}
+
+impl AdminDoor {
+    fn serve_gateway(
+        &self,
+        request: HttpRequest<'_>,
+        draws: &mut Draws,
+        send: &mut dyn FnMut(&Reply),
+    ) -> Option<Pending> {
+        let accepted = request.headers().get("accept").unwrap_or_default();
+        if memchr::memmem::find(accepted, b"text/html").is_none() {
+            return self.gateway.serve(Request::Http(request), draws, send);
+        }
+        // A mocked page may echo its request. Opened in a browser, it must not get the admin API's origin.
+        let sandboxed = |reply| {
+            with_header(reply, "Content-Security-Policy", "sandbox allow-scripts allow-forms")
+        };
+        let pending = self
+            .gateway
+            .serve(Request::Http(request), draws, &mut |reply| send(&sandboxed(reply.clone())))?;
+        let answer =
+            pending.answer.map(move |answer| Answer { reply: sandboxed(answer.reply), ..answer });
+        Some(Pending { answer: answer.boxed_local(), ..pending })
     }
 }
 

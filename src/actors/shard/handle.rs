@@ -15,17 +15,15 @@ use tokio::sync::oneshot;
 use super::install::Installer;
 use super::ports::{Opening, Role};
 use super::threads::{Start, Threads};
-use super::{Call, Command, Services, Shard, Tap};
-use crate::actors::scripts;
+use super::{Command, Services, Shard, Tap};
 use crate::engine::Compiler;
 use crate::engine::journal::{Entry, JournalSnapshot};
 use crate::limits::FREE_PORTS;
 use crate::model::settings::RuntimeKind;
-use crate::model::{Problem, ProblemKind, Request, Settings};
+use crate::model::{Problem, ProblemKind, Settings};
 use crate::net::connection::Speaks;
+use crate::net::listener;
 use crate::net::tls::DefaultIdentity;
-use crate::net::{listener, runtime};
-use crate::script::Script;
 use crate::storage::journal::StoredJournal;
 
 #[derive(Clone)]
@@ -37,7 +35,7 @@ pub(super) struct Inner {
     pub installer: tokio::sync::Mutex<Installer>,
     pub default_identity: Arc<DefaultIdentity>,
     runtime: RuntimeKind,
-    mailboxes: Vec<flume::Sender<Command>>,
+    pub mailboxes: Vec<flume::Sender<Command>>,
     /// Present until the shards have been given the rest of the node.
     starters: Mutex<Vec<flume::Sender<Start>>>,
     threads: Mutex<Threads>,
@@ -287,28 +285,6 @@ impl Shards {
             taps.push(tap.clone());
         })
         .await;
-    }
-
-    /// Runs an `inject` predicate as the imposter on `port` would.
-    pub async fn test_script(
-        &self,
-        port: u16,
-        script: Script,
-        request: Request<'static>,
-    ) -> Result<bool, Problem> {
-        let (reply, replied) = oneshot::channel();
-        let command = move |shard: Rc<Shard>| {
-            // In a task of its own, so that a slow script does not hold up the shard's mailbox.
-            runtime::spawn(async move {
-                let Some(imposter) = shard.served(port) else { return };
-                let _ = reply.send(
-                    scripts::test(&Call { shard, imposter, stub: None, request }, &script).await,
-                );
-            });
-            std::future::ready(()).boxed_local()
-        };
-        let _ = self.0.mailboxes[0].send_async(Command::Run(Box::new(command))).await;
-        replied.await.unwrap_or_else(|_| Err(crate::cluster::config::no_such_imposter()))
     }
 }
 

@@ -4,6 +4,7 @@ mod admin_door;
 mod call;
 mod dispatch;
 mod doors;
+mod errands;
 mod gauge;
 mod handle;
 mod install;

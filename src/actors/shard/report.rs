@@ -29,7 +29,7 @@ fn stored_stub(call: &Call, stub: usize) -> Value {
 }
 
 /// Tests each stub in order, and moves no cursor or scenario.
-pub(super) async fn explain(call: &mut Call) -> Result<Reply, Problem> {
+pub(super) async fn explain(call: &mut Call) -> Result<Value, Problem> {
     let imposter = call.imposter.clone();
     let flow_id = call.flow_id().into_owned();
     let gated = imposter.stubs.iter().any(|stub| stub.compiled.gate.is_some());
@@ -79,8 +79,12 @@ pub(super) async fn explain(call: &mut Call) -> Result<Reply, Problem> {
         result.unwrap_or_else(|| json!({"matched": false, "reason": reason, "allStubs": tried}));
     let about = json!({"port": imposter.config.port, "name": imposter.config.fields["name"], "protocol": imposter.protocol.name(), "stubCount": imposter.stubs.len()});
     let report = json!({"debug": true, "request": shown_request(&call.request), "imposter": without_nulls(about), "matchResult": without_nulls(result)});
+    Ok(report)
+}
+
+pub(super) async fn answer(call: &mut Call) -> Result<Reply, Problem> {
     let headers = Headers(b"Content-Type: application/json\r\nX-Rift-Debug-Response: true\r\n");
-    Ok(Reply::Http(HttpResponse::new(200, headers, format!("{report:#}"))))
+    Ok(Reply::Http(HttpResponse::new(200, headers, format!("{:#}", explain(call).await?))))
 }
 
 async fn failed_predicate(call: &Call, stub: usize) -> Result<Option<Value>, Problem> {

@@ -102,7 +102,7 @@ impl Waiting {
     async fn reply(&mut self, search: Search, from: Resume) -> Result<Reply, Problem> {
         let planned = matches!(from, Resume::Perform(_));
         let picked = match from {
-            Resume::Report => return Box::pin(report::explain(&mut self.call)).await,
+            Resume::Report => return Box::pin(report::answer(&mut self.call)).await,
             Resume::Perform(picked) => picked,
             Resume::Choice(choice) => Box::pin(self.pick(search, Some(choice))).await?,
             Resume::Start if self.take_place().await => Box::pin(self.pick(search, None)).await?,

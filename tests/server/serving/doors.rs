@@ -154,3 +154,41 @@ fn the_debug_header_explains_each_stub_and_moves_nothing() {
     );
     assert_eq!(Request::get("/a").send(port).text(), "one");
 }
+
+#[test]
+fn a_made_up_request_can_be_explained_without_a_trace_or_served() {
+    let server = Server::start(&[]);
+    let predicates = [json!({"equals": {"headers": {"Cookie": "b=2"}, "body": "hi"}})];
+    let port = server.imposter(
+        json!({"stubs": [{"predicates": predicates, "responses": [{"is": {"statusCode": 202}}]}]}),
+    );
+    let trial = json!({"method": "POST", "headers": {"Cookie": ["a=1", "b=2"]}, "body": "hi"});
+    assert_eq!(
+        server.post(&format!("/imposters/{port}/explain"), &trial).json()["matchResult"]["stubIndex"],
+        0
+    );
+    assert_eq!(server.post(&format!("/imposters/{port}/try"), &trial).json()["statusCode"], 202);
+    assert_eq!(server.get(&format!("/imposters/{port}")).json()["numberOfRequests"], 1);
+    server
+        .post(&format!("/imposters/{port}/try"), &json!({"path": "/ HTTP/1.1\r\nA: b"}))
+        .expect(400);
+}
+
+#[test]
+fn a_page_opened_through_the_admin_port_is_sandboxed() {
+    let server = Server::start(&[]);
+    for wait in [0, 1] {
+        let path = format!(
+            "/__rift/{}/",
+            server.responding(json!([{"is": {}, "behaviors": [{"wait": wait}]}]))
+        );
+        let policy = |accept| {
+            Request::get(&path)
+                .header("Accept", accept)
+                .send(server.port)
+                .header("content-security-policy")
+                .is_some()
+        };
+        assert_eq!([policy("text/html,*/*"), policy("*/*")], [true, false]);
+    }
+}
