@@ -172,3 +172,13 @@ pub const EVENT_BATCH_BYTES: usize = 4 << 20;
 
 /// How long the admin API waits for the answer to a trial request.
 pub const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Bodies that may be kept a second time, in a memory file, to be sent without a copy. Below this
+/// the copy costs less than the extra system call; above it the memory matters more.
+pub const MIRRORED_BODY_BYTES: std::ops::RangeInclusive<usize> = 48 << 10..=64 << 20;
+
+/// A body sent this often is part of a load test, and not a one-off.
+pub const MIRROR_AFTER_SENDS: u64 = 8;
+
+/// Each mirror takes a descriptor. Further bodies are copied as usual.
+pub const MIRRORS_PER_SHARD: usize = 64;

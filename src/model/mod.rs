@@ -19,6 +19,6 @@ pub use dialect::Dialect;
 pub use headers::{Header, Headers};
 pub use problem::{Problem, ProblemKind};
 pub use protocol::Protocol;
-pub use reply::{ConnectionFault, HttpResponse, Pacing, Piece, Reply};
+pub use reply::{ConnectionFault, HttpResponse, Mirror, Pacing, Piece, Reply};
 pub use request::{HttpRequest, Request, request_from};
 pub use settings::Settings;

@@ -1,11 +1,15 @@
 //! What goes back to a client, in a form that every protocol can write without further work.
 
+use std::os::fd::OwnedFd;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::headers::{Headers, lists_token, push_header};
 use super::{Dialect, Problem};
+use crate::limits::MIRRORED_BODY_BYTES;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
@@ -39,6 +43,21 @@ pub struct Piece {
     pub after: Duration,
 }
 
+/// Room for the writer to keep a large body in a form that is cheaper to send.
+#[derive(Debug, Default)]
+pub struct Mirror {
+    pub sends: AtomicU64,
+    /// With the share of the writer's allowance that it takes.
+    pub file: OnceLock<(OwnedFd, Arc<()>)>,
+}
+
+/// It holds nothing that the body does not.
+impl PartialEq for Mirror {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 /// A response whose head is already serialised. The writer adds only what differs between
 /// requests: `Date`, and `Connection` where the client's version or wishes need it.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +66,7 @@ pub struct HttpResponse {
     /// The HTTP/1.1 status line and the header lines.
     head: Vec<u8>,
     body: Bytes,
+    mirror: Option<Arc<Mirror>>,
     pacing: Option<Box<Pacing>>,
     has_date: bool,
     has_connection: bool,
@@ -98,7 +118,8 @@ impl HttpResponse {
         if needs_length {
             push_header(&mut head, "Content-Length", length);
         }
-        Self { status, head, body, pacing, has_date, has_connection, closes }
+        let mirror = MIRRORED_BODY_BYTES.contains(&body.len()).then(Arc::default);
+        Self { status, head, body, mirror, pacing, has_date, has_connection, closes }
     }
 
     /// The answer to a `HEAD`, whose `Content-Length` describes a body that is not at hand.
@@ -140,6 +161,10 @@ impl HttpResponse {
 
     pub fn body(&self) -> &Bytes {
         &self.body
+    }
+
+    pub fn mirror(&self) -> Option<&Arc<Mirror>> {
+        self.mirror.as_ref()
     }
 
     pub fn pacing(&self) -> Option<&Pacing> {

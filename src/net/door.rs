@@ -14,6 +14,7 @@ use bytes::Bytes;
 use futures_util::future::{Either, LocalBoxFuture, select};
 
 use super::buffers::Buffers;
+use super::mirror::Mirrors;
 use super::{Socket, runtime};
 use crate::codec::http1::DateLine;
 use crate::engine::response::Draws;
@@ -90,6 +91,7 @@ impl From<Reply> for Answer {
 pub struct Serving {
     pub settings: Arc<Settings>,
     pub(super) buffers: Buffers,
+    pub(super) mirrors: Mirrors,
     date: RefCell<(Instant, DateLine)>,
     in_flight: Rc<()>,
     draining: Cell<bool>,
@@ -101,6 +103,7 @@ impl Serving {
         Self {
             buffers: Buffers::new(body_bytes, settings.body_memory_budget),
             settings,
+            mirrors: Mirrors::default(),
             date: RefCell::new((runtime::woke_at(), [0; _])),
             in_flight: Rc::new(()),
             draining: Cell::new(false),

@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::Poll;
 
 use bytes::{Buf, Bytes};
@@ -16,7 +17,7 @@ use super::{Stream, http2};
 use crate::codec::chunked::push_chunk;
 use crate::codec::http1::{CONTINUE, Decoded, Exchange, Refusal, RequestDecoder, push_head};
 use crate::limits::{IO_BUFFER_BYTES, MAX_COPIED_BODY_BYTES, REFUSAL_LINGER};
-use crate::model::{Reply, Request};
+use crate::model::{Mirror, Reply, Request};
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2";
 
@@ -36,7 +37,7 @@ enum Next {
 struct Outbox {
     bytes: Vec<u8>,
     /// A large body that follows them.
-    tail: Option<Bytes>,
+    tail: Option<(Bytes, Option<Arc<Mirror>>)>,
 }
 
 impl Outbox {
@@ -55,7 +56,7 @@ impl Outbox {
         };
         let framing = push_head(self.bytes(serving), response, exchange, &serving.date_line());
         if framing.has_body && response.body().len() > MAX_COPIED_BODY_BYTES {
-            self.tail = Some(response.body().clone());
+            self.tail = Some((response.body().clone(), response.mirror().cloned()));
         } else if framing.has_body {
             self.bytes.extend_from_slice(response.body());
         }
@@ -75,11 +76,29 @@ impl Outbox {
         let patience = serving.settings.idle_timeout;
         match self.tail.take() {
             None => stream.send(&self.bytes[..], patience).await?,
-            Some(tail) => Box::pin(stream.send(self.bytes.chain(tail), patience)).await?,
+            Some((body, mirror)) => {
+                Box::pin(send_large(stream, &self.bytes, body, mirror, serving)).await?
+            }
         }
         serving.buffers.return_after_writing(std::mem::take(&mut self.bytes));
         Ok(())
     }
+}
+
+async fn send_large(
+    stream: &mut Stream,
+    head: &[u8],
+    body: Bytes,
+    mirror: Option<Arc<Mirror>>,
+    serving: &Serving,
+) -> io::Result<()> {
+    let patience = serving.settings.idle_timeout;
+    if let Stream::Plain(socket) = stream
+        && let Some(file) = mirror.as_ref().and_then(|mirror| serving.mirrors.file(mirror, &body))
+    {
+        return socket.send_file(head, file, body.len(), patience).await;
+    }
+    stream.send(Buf::chain(head, body), patience).await
 }
 
 pub(super) async fn serve(

@@ -6,6 +6,7 @@ pub mod door;
 mod http1;
 mod http2;
 pub mod listener;
+mod mirror;
 pub mod peer;
 pub mod runtime;
 mod slow_body;

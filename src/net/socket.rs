@@ -1,15 +1,17 @@
 //! A TCP connection on a shard.
 
 use std::future::poll_fn;
-use std::io::{self, IoSlice, Read, Write};
+use std::io::{self, IoSlice, Write};
 use std::net::{Shutdown, SocketAddr};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use mio::net::TcpStream;
+// Direct system calls, which skip libc's bookkeeping for thread cancellation.
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::runtime::{self, Direction, Readiness};
@@ -68,6 +70,32 @@ impl Socket {
         let _ = poll_fn(|context| self.shared.readiness.poll_closing(context)).await;
     }
 
+    /// Writes `head`, then `length` bytes of `file`, which the kernel sends without copying them.
+    pub(super) async fn send_file(
+        &self,
+        mut head: &[u8],
+        file: BorrowedFd<'_>,
+        length: usize,
+        patience: Duration,
+    ) -> io::Result<()> {
+        let Shared { stream, readiness } = &*self.shared;
+        let mut offset = 0;
+        while offset < length as u64 {
+            readiness.set_deadline(Some(patience));
+            let mut write = || {
+                if head.is_empty() {
+                    let left = length - offset as usize;
+                    rustix::fs::sendfile(stream, file, Some(&mut offset), left)?;
+                } else {
+                    head = &head[send(stream, head, SendFlags::NOSIGNAL | SendFlags::MORE)?..];
+                }
+                Ok(())
+            };
+            poll_fn(|context| readiness.poll_io(context, Direction::Write, &mut write)).await?;
+        }
+        Ok(())
+    }
+
     /// Makes the close a reset.
     pub fn reset_on_close(&self) -> io::Result<()> {
         socket2::SockRef::from(&self.shared.stream).set_linger(Some(Duration::ZERO))
@@ -88,7 +116,7 @@ impl AsyncRead for Socket {
         }
         let reads = std::mem::take(&mut self.reads_this_turn);
         let Shared { stream, readiness } = &*self.shared;
-        let read = || (&mut &*stream).read(buffer.initialize_unfilled());
+        let read = || Ok(recv(stream, buffer.initialize_unfilled(), RecvFlags::empty())?.0);
         let count = ready!(readiness.poll_io(context, Direction::Read, read))?;
         if count > 0 && count < buffer.remaining() {
             readiness.note_drained();
@@ -106,7 +134,8 @@ impl AsyncWrite for Socket {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let Shared { stream, readiness } = &*self.shared;
-        readiness.poll_io(context, Direction::Write, || (&mut &*stream).write(bytes))
+        readiness
+            .poll_io(context, Direction::Write, || Ok(send(stream, bytes, SendFlags::NOSIGNAL)?))
     }
 
     fn poll_write_vectored(

@@ -132,7 +132,7 @@ fn a_client_that_does_not_read_is_not_served_further() {
     eventually("the first is served", || (count() > 0).then_some(()));
     (0..20).for_each(|_| _ = Request::get("/text").send(port));
     assert!(count() < 100, "{} were served into a full socket", count() - 20);
-    (0..200).for_each(|_| assert_eq!(greedy.read().body.len(), 1 << 20));
+    (0..200).for_each(|_| assert!(greedy.read().body == [b'x'; 1 << 20]));
     assert_eq!(count(), 220);
 }
 
