@@ -50,10 +50,11 @@ pub const MAX_COMPILED_SCRIPTS: usize = 16_384;
 /// Timers and sockets open in one engine: a few for every call in flight.
 pub const MAX_SCRIPT_HANDLES: usize = 100_000;
 
-/// Writes queued on one socket of a script, each of which is copied out of the script's heap.
-pub const MAX_SCRIPT_SOCKET_WRITES: usize = 1_024;
+/// One `data` event of a script's socket, as in Node.
+pub const SCRIPT_SOCKET_READ_BYTES: usize = 64 << 10;
 
-/// A file, an upstream body or an inflated buffer handed to a script. More would not fit its heap.
+/// A file or an inflated buffer handed to a script, or its unsent writes on one socket. More would
+/// not fit its heap.
 pub const MAX_SCRIPT_DATA_BYTES: usize = 64 << 20;
 
 /// Larger files are read off the shard, since reading this much takes about a time slice.

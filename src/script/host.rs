@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::Outcome;
 use crate::model::Problem;
 use crate::model::flow::{FlowCommand, FlowReply};
+use crate::model::settings::PemIdentity;
 
 /// Names one run of a script, from its start to its answer.
 pub type CallId = u64;
@@ -57,22 +58,36 @@ pub enum Level {
 }
 
 impl Level {
-    pub const NAMED: [(&str, Self); 4] =
-        [("debug", Self::Debug), ("info", Self::Info), ("warn", Self::Warn), ("error", Self::Error)];
+    pub const NAMED: [(&str, Self); 4] = [
+        ("debug", Self::Debug),
+        ("info", Self::Info),
+        ("warn", Self::Warn),
+        ("error", Self::Error),
+    ];
 }
 
 #[derive(Debug)]
 pub enum FileRequest {
     Read(PathBuf),
-    Write { path: PathBuf, data: Vec<u8>, append: bool },
+    Write {
+        path: PathBuf,
+        data: Vec<u8>,
+        append: bool,
+    },
     /// Gives `{size, mtimeMs, kind}`, where `kind` is `file`, `directory` or `other`.
     Describe(PathBuf),
     /// Gives the names in a directory, sorted.
     List(PathBuf),
     /// Gives the path without symbolic links.
     Resolve(PathBuf),
-    MakeDirectory { path: PathBuf, recursive: bool },
-    Remove { path: PathBuf, recursive: bool },
+    MakeDirectory {
+        path: PathBuf,
+        recursive: bool,
+    },
+    Remove {
+        path: PathBuf,
+        recursive: bool,
+    },
     Rename(PathBuf, PathBuf),
 }
 
@@ -82,14 +97,16 @@ pub enum FileReply {
     Json(Value),
 }
 
-#[derive(Debug)]
 pub enum Operation {
     /// One `Tick`.
     Timer(Duration),
     /// One `Response` or `Failed`.
     Http(Box<HttpCall>),
     /// `Connected`, any `Data`, then `Ended`; or `Failed` at any point.
-    Connect { host: String, port: u16 },
+    Connect {
+        host: String,
+        port: u16,
+    },
     Write(Vec<u8>),
     /// Ends the writing half of a socket.
     End,
@@ -97,7 +114,6 @@ pub enum Operation {
     Cancel,
 }
 
-#[derive(Debug)]
 pub struct HttpCall {
     pub method: String,
     pub url: url::Url,
@@ -105,14 +121,24 @@ pub struct HttpCall {
     pub header_block: Vec<u8>,
     pub body: Vec<u8>,
     pub verify_certificate: bool,
+    /// PEM certificates to trust besides the node's.
+    pub roots: Option<String>,
+    /// A client certificate, and the passphrase of its key.
+    pub identity: Option<(PemIdentity, Option<String>)>,
 }
 
 #[derive(Debug)]
 pub enum Event {
     Tick,
-    Response { status: u16, header_block: Vec<u8>, body: Bytes },
+    Response {
+        status: u16,
+        header_block: Vec<u8>,
+        body: Bytes,
+    },
     Connected,
     Data(Bytes),
     Ended,
     Failed(io::Error),
+    /// In place of any other, once the call that started the work has run out of time.
+    Cancelled,
 }

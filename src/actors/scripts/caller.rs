@@ -37,9 +37,17 @@ pub struct Terms {
 
 /// The flows of the imposter that a `_rift.script` serves.
 pub trait FlowAccess {
-    fn run(&self, flow_id: &str, command: FlowCommand) -> LocalBoxFuture<'static, Result<FlowReply, Problem>>;
+    fn run(
+        &self,
+        flow_id: &str,
+        command: FlowCommand,
+    ) -> LocalBoxFuture<'static, Result<FlowReply, Problem>>;
 
-    fn scenario_state(&self, flow_id: &str, scenario: &str) -> LocalBoxFuture<'static, Result<Value, Problem>>;
+    fn scenario_state(
+        &self,
+        flow_id: &str,
+        scenario: &str,
+    ) -> LocalBoxFuture<'static, Result<Value, Problem>>;
 }
 
 pub struct Caller {
@@ -49,6 +57,8 @@ pub struct Caller {
     /// Log lines, kept only where a debug header will show them.
     pub trace: Option<RefCell<Vec<String>>>,
     pub open_handles: Cell<usize>,
+    /// Its timers and sockets end too, or an endless chain of them would never stop.
+    pub ran_late: Cell<bool>,
     is_over: Cell<bool>,
     outcome: Cell<Option<Outcome>>,
     waker: Cell<Option<Waker>>,
@@ -62,6 +72,7 @@ impl Caller {
             flows: None,
             trace: None,
             open_handles: Cell::default(),
+            ran_late: Cell::default(),
             is_over: Cell::default(),
             outcome: Cell::default(),
             waker: Cell::default(),
@@ -90,11 +101,15 @@ impl Caller {
                 self.waker.set(Some(context.waker().clone()));
                 self.outcome.take().map_or(Poll::Pending, Poll::Ready)
             });
-            if let Some(outcome) = runtime::timeout(allowed.saturating_sub(started.elapsed()), arrival).await {
+            if let Some(outcome) =
+                runtime::timeout(allowed.saturating_sub(started.elapsed()), arrival).await
+            {
                 return outcome;
             }
-            if !self.terms.is_patient || self.open_handles.get() == 0 || allowed >= MAX_SCRIPT_WAIT {
+            if !self.terms.is_patient || self.open_handles.get() == 0 || allowed >= MAX_SCRIPT_WAIT
+            {
                 self.is_over.set(true);
+                self.ran_late.set(true);
                 let ms = allowed.as_millis();
                 return Err(Failure::late(format!(
                     "the script neither returned a result nor called back within {ms} ms"

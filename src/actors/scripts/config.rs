@@ -8,12 +8,12 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::caller::{Access, Caller, Terms};
-use super::outbound::Outbound;
 use super::worker::{Worker, Workshop};
 use crate::limits::{CONFIG_SCRIPT_TIMEOUT, MAX_CONFIG_SCRIPT_HEAP_BYTES};
 use crate::model::Problem;
 use crate::model::settings::RuntimeKind;
 use crate::net::runtime;
+use crate::net::upstream::{Outside, Upstreams};
 use crate::script::{Failure, Job, Outcome};
 
 /// A rendered config template.
@@ -27,9 +27,14 @@ pub struct Rendered {
 impl Rendered {
     /// The template file and line that produced this byte of `text`, if it came from a template.
     pub fn origin(&self, offset: usize) -> Option<(&str, usize)> {
-        let before: Vec<u16> = self.text[..self.text.floor_char_boundary(offset)].encode_utf16().collect();
-        let (start, file, line, is_literal) = self.origins.iter().rfind(|(start, ..)| *start <= before.len())?;
-        let lines_in = before[*start..].iter().filter(|&&unit| *is_literal && unit == u16::from(b'\n')).count();
+        let before: Vec<u16> =
+            self.text[..self.text.floor_char_boundary(offset)].encode_utf16().collect();
+        let (start, file, line, is_literal) =
+            self.origins.iter().rfind(|(start, ..)| *start <= before.len())?;
+        let lines_in = before[*start..]
+            .iter()
+            .filter(|&&unit| *is_literal && unit == u16::from(b'\n'))
+            .count();
         Some((file, line + lines_in))
     }
 }
@@ -57,23 +62,37 @@ fn render(name: &str, template: &str, access: Access) -> Result<Rendered, Proble
         Some(located) => Problem::bad_data(located),
         None => problem(name, &failure),
     })?;
-    let (text, origins) = serde_json::from_value(rendered).map_err(|error| Problem::bad_data(format!("{name}: {error}")))?;
+    let (text, origins) = serde_json::from_value(rendered)
+        .map_err(|error| Problem::bad_data(format!("{name}: {error}")))?;
     Ok(Rendered { text, origins })
 }
 
 /// Calls `function` (`load` or `save`) of the CommonJS module at `module`, and awaits its result.
-pub fn call_formatter(module: &Path, function: &str, arguments: &[Value]) -> Result<Value, Problem> {
+pub fn call_formatter(
+    module: &Path,
+    function: &str,
+    arguments: &[Value],
+) -> Result<Value, Problem> {
     let name = format!("formatter {}", module.display());
-    let (module, function, arguments) = (module.to_string_lossy().into_owned(), function.to_owned(), arguments.to_vec());
+    let (module, function, arguments) =
+        (module.to_string_lossy().into_owned(), function.to_owned(), arguments.to_vec());
     let outcome = run_alone(&name, Access::Everything, async move |worker, caller| {
-        worker.call(&caller, &Job::Formatter { module: &module, function: &function, arguments: &arguments }).await
+        worker
+            .call(
+                &caller,
+                &Job::Formatter { module: &module, function: &function, arguments: &arguments },
+            )
+            .await
     });
     outcome.map_err(|failure| problem(&name, &failure))
 }
 
 fn problem(name: &str, failure: &Failure) -> Problem {
     Problem::bad_data(if failure.late {
-        format!("{name}: not finished after {} s; look for an endless loop", CONFIG_SCRIPT_TIMEOUT.as_secs())
+        format!(
+            "{name}: not finished after {} s; look for an endless loop",
+            CONFIG_SCRIPT_TIMEOUT.as_secs()
+        )
     } else {
         format!("{name}: {}", failure.text)
     })
@@ -85,7 +104,8 @@ fn run_alone(
     access: Access,
     work: impl AsyncFnOnce(Rc<Worker>, Rc<Caller>) -> Outcome + Send + 'static,
 ) -> Outcome {
-    let terms = Terms { label: label.to_owned(), limit: CONFIG_SCRIPT_TIMEOUT, is_patient: false, access };
+    let terms =
+        Terms { label: label.to_owned(), limit: CONFIG_SCRIPT_TIMEOUT, is_patient: false, access };
     let thread = std::thread::Builder::new().name("config-script".to_owned()).spawn(move || {
         let outcome = Rc::new(Cell::new(None));
         let slot = outcome.clone();
@@ -95,13 +115,18 @@ fn run_alone(
                 library: Rc::default(),
                 heap_limit_bytes: MAX_CONFIG_SCRIPT_HEAP_BYTES,
                 blocking: None,
-                outbound: Outbound,
+                upstreams: Rc::new(Upstreams::new(
+                    Outside::new(Default::default(), Default::default(), None).into(),
+                )),
             });
-            slot.set(Some(work(Worker::new(&workshop), Rc::new(Caller::new(Rc::new(terms)))).await));
+            slot.set(Some(
+                work(Worker::new(&workshop), Rc::new(Caller::new(Rc::new(terms)))).await,
+            ));
         });
         ran.map(|()| outcome.take())
     });
     let joined = thread.and_then(|thread| thread.join().unwrap_or(Ok(None)));
-    let outcome = joined.map_err(|error| Failure::new(format!("cannot start a script engine: {error}")))?;
+    let outcome =
+        joined.map_err(|error| Failure::new(format!("cannot start a script engine: {error}")))?;
     outcome.unwrap_or_else(|| Err(Failure::new("the script engine stopped")))
 }

@@ -11,8 +11,9 @@ use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture, select};
 use tokio::sync::Notify;
 
 use super::caller::Caller;
+use super::outbound::{self, Outbox};
 use super::worker::{Worker, Workshop};
-use crate::limits::{MAX_SCRIPT_HANDLES, MAX_SCRIPT_SOCKET_WRITES};
+use crate::limits::MAX_SCRIPT_HANDLES;
 use crate::net::runtime;
 use crate::script::{Event, Handle, Operation};
 
@@ -30,7 +31,7 @@ struct Open {
     caller: Rc<Caller>,
     due: Option<Instant>,
     task: Option<AbortHandle>,
-    writes: Option<flume::Sender<Vec<u8>>>,
+    outbox: Option<Rc<Outbox>>,
 }
 
 impl Drop for Open {
@@ -71,8 +72,15 @@ impl Handles {
         }
     }
 
-    pub fn perform(self: &Rc<Self>, caller: Rc<Caller>, handle: Handle, operation: Operation) -> Result<(), String> {
+    pub fn perform(
+        self: &Rc<Self>,
+        caller: Rc<Caller>,
+        handle: Handle,
+        operation: Operation,
+    ) -> Result<(), String> {
         let events = || Events { handles: self.clone(), handle };
+        let upstreams = || self.workshop.upstreams.clone();
+        let outbox = || self.open.borrow().get(&handle)?.outbox.clone();
         match operation {
             Operation::Timer(pause) => {
                 let due = Instant::now() + pause;
@@ -83,18 +91,23 @@ impl Handles {
                     runtime::spawn(self.clone().fire_timers());
                 }
             }
-            Operation::Http(call) => self.start(caller, handle, None, self.workshop.outbound.http(*call, events()))?,
+            Operation::Http(call) => {
+                self.start(
+                    caller,
+                    handle,
+                    None,
+                    Box::pin(outbound::http(upstreams(), *call, events())),
+                )?;
+            }
             Operation::Connect { host, port } => {
-                let (writes, queue) = flume::bounded(MAX_SCRIPT_SOCKET_WRITES);
-                self.start(caller, handle, Some(writes), self.workshop.outbound.tcp(host, port, queue, events()))?;
+                let outbox = Rc::new(Outbox::default());
+                let work = outbound::tcp(upstreams(), host, port, outbox.clone(), events());
+                self.start(caller, handle, Some(outbox), Box::pin(work))?;
             }
             Operation::Write(data) => {
-                let open = self.open.borrow();
-                let writes = open.get(&handle).and_then(|open| open.writes.as_ref()).ok_or("write after end")?;
-                let full = |_| format!("more than {MAX_SCRIPT_SOCKET_WRITES} writes are waiting on this socket");
-                writes.try_send(data).map_err(full)?;
+                outbox().ok_or("the socket is not connected")?.write(&data)?
             }
-            Operation::End => self.open.borrow_mut().get_mut(&handle).into_iter().for_each(|open| open.writes = None),
+            Operation::End => outbox().iter().for_each(|outbox| outbox.end()),
             Operation::Cancel => self.close(handle),
         }
         Ok(())
@@ -106,12 +119,19 @@ impl Handles {
         self.timers_changed.notify_one();
     }
 
-    fn add(&self, caller: Rc<Caller>, handle: Handle, fill: impl FnOnce(&mut Open)) -> Result<(), String> {
+    fn add(
+        &self,
+        caller: Rc<Caller>,
+        handle: Handle,
+        fill: impl FnOnce(&mut Open),
+    ) -> Result<(), String> {
         if self.open.borrow().len() >= MAX_SCRIPT_HANDLES {
-            return Err(format!("scripts have {MAX_SCRIPT_HANDLES} timers and sockets open; clear those no longer needed"));
+            return Err(format!(
+                "scripts have {MAX_SCRIPT_HANDLES} timers and sockets open; clear those no longer needed"
+            ));
         }
         caller.open_handles.update(|open| open + 1);
-        let mut open = Open { caller, due: None, task: None, writes: None };
+        let mut open = Open { caller, due: None, task: None, outbox: None };
         fill(&mut open);
         self.open.borrow_mut().insert(handle, open);
         Ok(())
@@ -121,11 +141,11 @@ impl Handles {
         &self,
         caller: Rc<Caller>,
         handle: Handle,
-        writes: Option<flume::Sender<Vec<u8>>>,
+        outbox: Option<Rc<Outbox>>,
         work: LocalBoxFuture<'static, ()>,
     ) -> Result<(), String> {
         let (task, registration) = AbortHandle::new_pair();
-        self.add(caller, handle, |open| (open.task, open.writes) = (Some(task), writes))?;
+        self.add(caller, handle, |open| (open.task, open.outbox) = (Some(task), outbox))?;
         runtime::spawn(async move {
             let _ = Abortable::new(work, registration).await;
         });
@@ -142,6 +162,11 @@ impl Handles {
 
     async fn deliver(&self, handle: Handle, event: Event) {
         let caller = self.open.borrow().get(&handle).map(|open| open.caller.clone());
+        let event = if caller.as_ref().is_some_and(|caller| caller.ran_late.get()) {
+            Event::Cancelled
+        } else {
+            event
+        };
         let is_last = !matches!(event, Event::Connected | Event::Data(_));
         if let (Some(caller), Some(worker)) = (caller, self.worker.upgrade()) {
             worker.deliver(&caller, handle, event).await;

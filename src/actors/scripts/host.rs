@@ -116,13 +116,13 @@ impl WorkerHost {
 impl Host for WorkerHost {
     fn must_stop(&self) -> bool {
         let now = Instant::now();
-        let (is_late, has_had_its_slice, script) = self.in_turn(|turn| {
-            (
-                now - turn.started > turn.caller.terms.limit,
-                now - turn.resumed > SCRIPT_TIME_SLICE,
-                turn.script,
-            )
-        });
+        let (is_late, has_had_its_slice, script) = {
+            // An engine also allocates while it is being dropped.
+            let Some(turn) = &*self.turn.borrow() else { return false };
+            let is_late = now - turn.started > turn.caller.terms.limit;
+            turn.caller.ran_late.update(|earlier| earlier || is_late);
+            (is_late, now - turn.resumed > SCRIPT_TIME_SLICE, turn.script)
+        };
         if has_had_its_slice {
             self.slow_script.set(script);
             self.wait(runtime::yield_now());

@@ -19,8 +19,8 @@ pub struct Profile {
     pub terms: Rc<Terms>,
     /// `_rift.script` never outlasts its limit, whatever it waits for.
     pub rift_terms: Rc<Terms>,
-    /// The owner that its state was last found at.
-    pub last_owner: Cell<Option<Owner>>,
+    /// The owners last seen of its own home and of the common one.
+    pub last_owners: [Cell<Option<Owner>>; 2],
     joins_common: OnceCell<bool>,
     /// By stub key: its text, and whether it has a script that reaches both `state` and `global`.
     /// Passed on to the next revision, so that an edit costs only what it changed.
@@ -44,7 +44,7 @@ impl Profile {
         Self {
             terms: terms(chosen.is_none()),
             rift_terms: terms(false),
-            last_owner: Cell::default(),
+            last_owners: Default::default(),
             joins_common: OnceCell::new(),
             verdicts: RefCell::new(
                 earlier.map(|earlier| earlier.verdicts.take()).unwrap_or_default(),

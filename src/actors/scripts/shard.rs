@@ -14,7 +14,6 @@ use tokio::sync::{OnceCell, oneshot};
 
 use super::caller::Caller;
 use super::mail::{Answer, Home, Letter, Order, from_json, to_json};
-use super::outbound::Outbound;
 use super::pool::Pool;
 use super::profile::Profile;
 use super::worker::{Worker, Workshop};
@@ -25,6 +24,7 @@ use crate::limits::{self, MAX_COMPILED_SCRIPTS, MAX_SCRIPT_QUEUE_WAIT, MAX_SCRIP
 use crate::model::{Problem, ProblemKind, Request};
 use crate::net::peer::Service;
 use crate::net::runtime;
+use crate::net::upstream::Upstreams;
 use crate::script::{Input, Job, Outcome, Script, StateKey};
 
 /// The name under which the flow ring gives a home its owner.
@@ -72,7 +72,7 @@ impl ShardScripts {
                 library: Rc::default(),
                 heap_limit_bytes: limits::MAX_SCRIPT_HEAP_BYTES,
                 blocking: Some(services.control_runtime.clone()),
-                outbound: Outbound,
+                upstreams: Rc::new(Upstreams::new(services.proxies.outside().clone())),
             }),
             pool: Pool::default(),
             imposters: RefCell::default(),
@@ -157,7 +157,9 @@ impl Scripts {
         let home =
             if needs.global || profile.joins_common() { Home::Common } else { Home::Own(state) };
         let owner = self.owner_of(imposter, home).await?;
-        if profile.last_owner.replace(Some(owner)) != Some(owner) {
+        if profile.last_owners[usize::from(home == Home::Common)].replace(Some(owner))
+            != Some(owner)
+        {
             self.services.scripts.note_owner(home, owner);
         }
         let order =

@@ -9,9 +9,9 @@ use tokio::sync::{Mutex, MutexGuard};
 use super::caller::Caller;
 use super::fiber::Stacks;
 use super::host::WorkerHost;
-use super::outbound::Outbound;
 use crate::limits::MAX_SCRIPT_QUEUE_WAIT;
 use crate::net::runtime;
+use crate::net::upstream::Upstreams;
 use crate::script::{Engine, Event, Failure, Handle, Job, Library, Outcome};
 
 /// What the workers of one thread share.
@@ -21,7 +21,7 @@ pub struct Workshop {
     pub heap_limit_bytes: usize,
     /// For reading large files. Without it the thread is ours to block.
     pub blocking: Option<tokio::runtime::Handle>,
-    pub outbound: Outbound,
+    pub upstreams: Rc<Upstreams>,
 }
 
 pub struct Worker {
@@ -54,9 +54,13 @@ impl Worker {
     pub async fn call(&self, caller: &Rc<Caller>, job: &Job<'_>) -> Outcome {
         let engine = match self.engine.try_lock() {
             Ok(engine) => engine,
-            Err(_) => Box::pin(runtime::timeout(MAX_SCRIPT_QUEUE_WAIT, self.engine.lock())).await.ok_or_else(|| {
+            Err(_) => Box::pin(runtime::timeout(MAX_SCRIPT_QUEUE_WAIT, self.engine.lock()))
+                .await
+                .ok_or_else(|| {
                 let seconds = MAX_SCRIPT_QUEUE_WAIT.as_secs();
-                Failure::late(format!("slow scripts ahead of this one kept its engine busy for {seconds} s"))
+                Failure::late(format!(
+                    "slow scripts ahead of this one kept its engine busy for {seconds} s"
+                ))
             })?,
         };
         let (id, started) = (self.host.admit(caller), Instant::now());
@@ -76,17 +80,26 @@ impl Worker {
         self.host.begin_turn(caller, None, Instant::now());
         let mut event = Some(event);
         let mut work = |engine: &mut Engine| {
-            event.take().into_iter().for_each(|event| engine.deliver(caller.id.get(), handle, event));
+            event
+                .take()
+                .into_iter()
+                .for_each(|event| engine.deliver(caller.id.get(), handle, event));
         };
         if let Err(error) = self.turn(engine, &mut work).await {
             caller.finish(Err(Failure::new(format!("no memory for the script's stack: {error}"))));
         }
     }
 
-    async fn turn(&self, mut engine: MutexGuard<'_, Engine>, work: &mut dyn FnMut(&mut Engine)) -> io::Result<()> {
+    async fn turn(
+        &self,
+        mut engine: MutexGuard<'_, Engine>,
+        work: &mut dyn FnMut(&mut Engine),
+    ) -> io::Result<()> {
         let ran = self.host.fiber.run(&self.host.workshop.stacks, &mut || work(&mut engine)).await;
         if engine.is_full() {
-            tracing::warn!("scripts kept all of their engine's memory, so it and the `state` in it were reset");
+            tracing::warn!(
+                "scripts kept all of their engine's memory, so it and the `state` in it were reset"
+            );
             self.retire();
             *engine = new_engine(&self.host);
         }

@@ -11,7 +11,8 @@ use crate::model::{HttpRequest, Request};
 use crate::script::analysis::Role;
 use crate::script::{CallId, Hook, Input, Script, StateKey};
 
-const HTTP_FIELDS: [&str; 8] = ["requestFrom", "method", "path", "query", "headers", "body", "ip", "form"];
+const HTTP_FIELDS: [&str; 8] =
+    ["requestFrom", "method", "path", "query", "headers", "body", "ip", "form"];
 
 pub struct Run<'a, 'js> {
     pub ctx: Ctx<'js>,
@@ -37,7 +38,11 @@ impl<'js> Arguments<'js> {
         self.0[role as usize].clone()
     }
 
-    fn apply(&self, function: &Function<'js>, roles: impl ExactSizeIterator<Item = Role>) -> Result<Value<'js>> {
+    fn apply(
+        &self,
+        function: &Function<'js>,
+        roles: impl ExactSizeIterator<Item = Role>,
+    ) -> Result<Value<'js>> {
         let mut list = Args::new(function.ctx().clone(), roles.len());
         list.push_args(roles.map(|role| self.get(role)))?;
         list.apply(function)
@@ -63,10 +68,16 @@ impl<'js> Run<'_, 'js> {
             Hook::Predicate | Hook::EndOfRequest => is_truthy()?.into(),
             Hook::Wait => result.get::<Coerced<f64>>()?.0.into(),
             _ if is_thenable(&result)? => {
-                return self.kept.call(&self.ctx, "settle", (self.call, result, arguments.get(Role::Response)));
+                return self.kept.call(
+                    &self.ctx,
+                    "settle",
+                    (self.call, result, arguments.get(Role::Response)),
+                );
             }
             Hook::Response if result.is_undefined() => return Ok(()),
-            Hook::Decorate if !is_truthy()? => self.json(&arguments.get(Role::Response).into_js(&self.ctx)?)?,
+            Hook::Decorate if !is_truthy()? => {
+                self.json(&arguments.get(Role::Response).into_js(&self.ctx)?)?
+            }
             _ => self.json(&result)?,
         };
         self.realm.guard.host.finish(self.call, Ok(answer));
@@ -86,7 +97,10 @@ impl<'js> Run<'_, 'js> {
             rift::compile(&self.ctx, source)?
         } else {
             let names: Vec<&str> = hook.ambient().iter().map(|(name, _)| *name).collect();
-            let wrapped = format!("(function ({}) {{ return ({source}\n); }})", names.join(", "));
+            // A file written as a module works in Mountebank, whose own `module` is in scope.
+            let module = if source.contains("module.exports") { "const module = {};" } else { "" };
+            let wrapped =
+                format!("(function ({}) {{ {module} return ({source}\n); }})", names.join(", "));
             evaluate(&self.ctx, wrapped, SCRIPT_FILE, true)?
         };
         if self.kept.compiled.len() >= MAX_COMPILED_SCRIPTS {
@@ -101,15 +115,22 @@ impl<'js> Run<'_, 'js> {
         let mut arguments = Arguments::default();
         arguments.set(Role::Logger, self.kept.logger.clone().restore(ctx)?);
         if hook == Hook::EndOfRequest {
-            let data = self.request.to_json().get("data").map(|data| to_js(ctx, data)).transpose()?;
+            let data =
+                self.request.to_json().get("data").map(|data| to_js(ctx, data)).transpose()?;
             let is_binary = matches!(self.input, Input::Binary);
-            let data = if is_binary { self.kept.call(ctx, "fromBase64", (data,))? } else { data.into_js(ctx)? };
+            let data = if is_binary {
+                self.kept.call(ctx, "fromBase64", (data,))?
+            } else {
+                data.into_js(ctx)?
+            };
             arguments.set(Role::Data, data);
             return Ok(arguments);
         }
         if needs.state {
             if !self.kept.states.contains_key(&self.state) {
-                let fresh = || Object::new(ctx.clone()).map(|state| Persistent::save(ctx, state.into_value()));
+                let fresh = || {
+                    Object::new(ctx.clone()).map(|state| Persistent::save(ctx, state.into_value()))
+                };
                 self.kept.states.insert(self.state, [fresh()?, fresh()?]);
             }
             let [state, legacy] = self.kept.states[&self.state].clone();
@@ -158,25 +179,30 @@ impl<'js> Run<'_, 'js> {
             Ok(())
         };
         match self.request {
-            Request::Http(http) => {
-                HTTP_FIELDS.iter().try_for_each(|name| fill(name, &|| http_field(&self.ctx, http, name)))
-            }
-            Request::Fields(fields) => {
-                fields.iter().try_for_each(|(name, value)| fill(name, &|| to_js(&self.ctx, value).map(Some)))
-            }
+            Request::Http(http) => HTTP_FIELDS
+                .iter()
+                .try_for_each(|name| fill(name, &|| http_field(&self.ctx, http, name))),
+            Request::Fields(fields) => fields
+                .iter()
+                .try_for_each(|(name, value)| fill(name, &|| to_js(&self.ctx, value).map(Some))),
         }
     }
 }
 
-fn http_field<'js>(ctx: &Ctx<'js>, request: &HttpRequest<'_>, name: &str) -> Result<Option<Value<'js>>> {
+fn http_field<'js>(
+    ctx: &Ctx<'js>,
+    request: &HttpRequest<'_>,
+    name: &str,
+) -> Result<Option<Value<'js>>> {
     let value = match name {
         "requestFrom" => request.request_from().into_js(ctx),
         "method" => request.method.as_ref().into_js(ctx),
         "path" => request.path().as_ref().into_js(ctx),
         "query" => pairs_to_js(ctx, &mut request.query()),
-        "headers" => {
-            pairs_to_js(ctx, &mut request.headers().iter().map(|line| (line.name_text(), line.value_text())))
-        }
+        "headers" => pairs_to_js(
+            ctx,
+            &mut request.headers().iter().map(|line| (line.name_text(), line.value_text())),
+        ),
         "body" => request.body_text().as_ref().into_js(ctx),
         "ip" => request.peer.ip().to_string().into_js(ctx),
         _ => return request.form().map(|mut form| pairs_to_js(ctx, &mut form)).transpose(),
@@ -185,6 +211,8 @@ fn http_field<'js>(ctx: &Ctx<'js>, request: &HttpRequest<'_>, name: &str) -> Res
 }
 
 fn is_thenable(value: &Value<'_>) -> Result<bool> {
-    let then = value.as_object().map(|object| object.get::<_, Value>(rquickjs::atom::PredefinedAtom::Then));
+    let then = value
+        .as_object()
+        .map(|object| object.get::<_, Value>(rquickjs::atom::PredefinedAtom::Then));
     Ok(then.transpose()?.is_some_and(|then| then.is_function()))
 }

@@ -135,6 +135,7 @@ impl JavaScript {
             let (kind, details) = match &event {
                 Event::Tick => ("tick", Vec::new()),
                 Event::Connected => ("connect", Vec::new()),
+                Event::Cancelled => ("cancel", Vec::new()),
                 Event::Ended => ("end", Vec::new()),
                 Event::Data(data) => ("data", vec![bytes(data)?]),
                 Event::Failed(error) => ("error", vec![natives::system_error(&ctx, error, "")?]),

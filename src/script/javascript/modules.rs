@@ -13,15 +13,36 @@ macro_rules! files {
 /// Each is compiled when an engine first needs it.
 const FILES: &[(&str, &str)] = files!(
     "abort" "assert" "boot" "buffer" "clone" "console" "crypto" "ejs" "events" "fetch" "fs" "http"
-    "inspect" "loader" "net" "os" "path" "process" "querystring" "rift" "source" "stream" "string_decoder"
+    "inspect" "loader" "locale" "net" "os" "path" "process" "querystring" "rift" "source" "stream" "string_decoder"
     "text" "timers" "url" "util" "zlib"
 );
 
 /// Node's names for the modules that we provide. `loader.cjs` maps them to the files.
 pub const NODE_MODULES: [&str; 24] = [
-    "assert", "assert/strict", "buffer", "console", "crypto", "events", "fs", "fs/promises", "http",
-    "https", "net", "os", "path", "path/posix", "perf_hooks", "process", "querystring", "stream",
-    "string_decoder", "timers", "timers/promises", "url", "util", "zlib",
+    "assert",
+    "assert/strict",
+    "buffer",
+    "console",
+    "crypto",
+    "events",
+    "fs",
+    "fs/promises",
+    "http",
+    "https",
+    "net",
+    "os",
+    "path",
+    "path/posix",
+    "perf_hooks",
+    "process",
+    "querystring",
+    "stream",
+    "string_decoder",
+    "timers",
+    "timers/promises",
+    "url",
+    "util",
+    "zlib",
 ];
 
 /// The hidden global through which code outside `boot.cjs` reaches its exports.
@@ -33,12 +54,21 @@ pub fn is_node_module(name: &str) -> bool {
 
 /// A built-in file as a function of `(module, require)`.
 pub fn compile<'js>(ctx: &Ctx<'js>, name: &str) -> Result<Function<'js>> {
-    let (_, source) = FILES.iter().find(|(known, _)| *known == name).ok_or(rquickjs::Error::new_loading(name))?;
-    evaluate(ctx, format!("(function (module, require) {{ {source}\n}})"), &format!("node:{name}"), true)
+    let (_, source) =
+        FILES.iter().find(|(known, _)| *known == name).ok_or(rquickjs::Error::new_loading(name))?;
+    evaluate(
+        ctx,
+        format!("(function (module, require) {{ {source}\n}})"),
+        &format!("node:{name}"),
+        true,
+    )
 }
 
 /// Sets up the globals, and returns the functions that the engine calls.
 pub fn boot<'js>(ctx: &Ctx<'js>, native: Object<'js>) -> Result<Object<'js>> {
+    // QuickJS seeds its own from the clock, so engines that start together would draw alike.
+    let random = Function::new(ctx.clone(), rand::random::<f64>)?;
+    ctx.globals().get::<_, Object>("Math")?.set("random", random)?;
     let module = Object::new(ctx.clone())?;
     compile(ctx, "boot")?.call::<_, ()>((module.clone(),))?;
     let boot: Object = module.get::<_, Function>("exports")?.call((native,))?;
@@ -54,14 +84,26 @@ fn ask_loader(ctx: &Ctx<'_>, function: &str, name: &str, base: &str) -> Result<S
 }
 
 impl Resolver for Imports {
-    fn resolve<'js>(&mut self, ctx: &Ctx<'js>, base: &str, name: &str, _: Option<ImportAttributes<'js>>) -> Result<String> {
+    fn resolve<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        base: &str,
+        name: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> Result<String> {
         ask_loader(ctx, "resolveImport", name, base)
     }
 }
 
 impl Loader for Imports {
-    fn load<'js>(&mut self, ctx: &Ctx<'js>, name: &str, _: Option<ImportAttributes<'js>>) -> Result<Module<'js, Declared>> {
-        let module = Module::declare(ctx.clone(), name, ask_loader(ctx, "importSource", name, "")?)?;
+    fn load<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        name: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> Result<Module<'js, Declared>> {
+        let module =
+            Module::declare(ctx.clone(), name, ask_loader(ctx, "importSource", name, "")?)?;
         module.meta()?.set("url", format!("file://{name}"))?;
         Ok(module)
     }

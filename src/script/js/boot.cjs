@@ -28,6 +28,15 @@ const GLOBALS = {
   __filename: ['loader', 'filename'],
 };
 
+/** Built-in methods, and the functions of `locale.cjs` that replace them. @type {[any, string, string][]} */
+const LOCALISED = [
+  [Date, 'toLocaleString', 'moment'],
+  [Date, 'toLocaleDateString', 'date'],
+  [Date, 'toLocaleTimeString', 'time'],
+  [Number, 'toLocaleString', 'number'],
+  [String, 'localeCompare', 'compare'],
+];
+
 /** Names that generic code looks for on any object, without needing them. */
 const PROBES = ['__esModule', 'default', 'then', 'toJSON'];
 
@@ -74,6 +83,14 @@ module.exports = function boot(native) {
     };
     const get = () => set(member ? load(file)[member] : load(file));
     Object.defineProperty(globalThis, name, { get, set, configurable: true });
+  }
+
+  for (const [type, method, name] of LOCALISED) {
+    /** @this {unknown} @param {unknown[]} values */
+    const value = function (...values) {
+      return load('locale')[name](this, ...values);
+    };
+    Object.defineProperty(type.prototype, method, { value });
   }
 
   /** @param {number} level @returns {(...values: unknown[]) => void} */

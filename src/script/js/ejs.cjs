@@ -6,7 +6,7 @@ const readText = require('./source.cjs');
 
 /** Where a piece of output begins, the file and line it came from, and whether it is literal text. @typedef {[number, string, number, boolean]} Origin */
 /** @typedef {{text: string, origins: Origin[]}} Output */
-/** Generated code, and the template line of each of its lines. @typedef {{file: string, code: string, lines: number[], run?: Function}} Template */
+/** Generated code, and the template line of each of its lines. @typedef {{file: string, code: string, lines: number[], base?: string, run?: Function}} Template */
 
 /** Deeper than any real nesting, so it can only mean that a file includes itself. */
 const MAX_INCLUDE_DEPTH = 64;
@@ -114,7 +114,7 @@ class Renderer {
    * @param {(page: object, include: Function) => void} work
    */
   #enter(template, locals, output, work) {
-    const { file } = template;
+    const { file, base = file } = template;
     if (++this.#depth > MAX_INCLUDE_DEPTH) throw new Error(`includes nest over ${MAX_INCLUDE_DEPTH} deep; does ${file} include itself?`);
     const page = {
       /** @param {string} text @param {number} line @param {boolean} isLiteral */
@@ -131,12 +131,12 @@ class Renderer {
       },
       /** @param {string} name @param {Function} evaluate Runs code among the caller's variables. */
       inline: (name, evaluate) => {
-        const inner = this.#included(name, file);
+        const inner = this.#included(name, base);
         this.#enter(inner, locals, output, (...scope) => evaluate(...scope, inner.code));
       },
     };
     /** @param {string} name @param {object} [more] */
-    const include = (name, more) => (this.#lastIncluded = this.render(this.#included(name, file), { ...locals, ...more })).text;
+    const include = (name, more) => (this.#lastIncluded = this.render(this.#included(name, base), { ...locals, ...more })).text;
     try {
       located(template, () => work(page, include));
     } finally {
@@ -160,7 +160,8 @@ class Renderer {
     /** @param {string} first A dummy, unless it is alone. @param {string} [name] @param {unknown} [more] */
     const stringify = (first, name = first, more) => {
       const template = this.#load(path.resolve(path.dirname(this.root), name));
-      return JSON.stringify(this.render(template, this.locals(more)).text.trim()).slice(1, -1);
+      // Mountebank renders it as if it were the root, so its includes start there too.
+      return JSON.stringify(this.render({ ...template, base: this.root }, this.locals(more)).text.trim()).slice(1, -1);
     };
     return { filename: this.root, stringify, inject: stringify, data };
   }

@@ -7,6 +7,9 @@ const { takeCallback } = require('./net.cjs');
 const { Readable, Stream } = /** @type {any} */ (require('./stream.cjs'));
 const { URL } = require('./url.cjs');
 
+/** @param {unknown} given Text, a buffer, or a list of them. */
+const pem = (given) => (given ? [given].flat().join('\n') : undefined);
+
 class IncomingMessage extends Readable {
   httpVersion = '1.1';
   complete = true;
@@ -45,7 +48,7 @@ class ClientRequest extends Stream {
     this.#options = options;
     this.method = (options.method ?? 'GET').toUpperCase();
     this.path = options.path || '/';
-    for (const name of ['ca', 'cert', 'key', 'pfx', 'socketPath']) {
+    for (const name of ['pfx', 'socketPath']) {
       if (options[name]) throw new Error(`Fissure does not provide the request option \`${name}\``);
     }
     if (options.auth) this.setHeader('Authorization', `Basic ${Buffer.from(options.auth).toString('base64')}`);
@@ -90,13 +93,14 @@ class ClientRequest extends Stream {
     const callback = takeCallback(values);
     if (this.#handle) return this;
     if (values[0]) this.write(values[0], values[1]);
-    const { protocol, port, rejectUnauthorized } = this.#options;
+    const { protocol, port, rejectUnauthorized, ca, cert, key, passphrase } = this.#options;
     const host = this.#options.hostname || this.#options.host || 'localhost';
     const url = `${protocol}//${/:.*:[^\]]*$/.test(host) ? `[${host}]` : host}${port ? `:${port}` : ''}/${this.path.replace(/^\//, '')}`;
     const raw = [...this.#headers.values()].flatMap(([name, value]) => [value].flat().flatMap((one) => [name, String(one)]));
     const verifies = rejectUnauthorized !== false && require('./process.cjs').env.NODE_TLS_REJECT_UNAUTHORIZED !== '0';
+    const tls = { verifies, ca: pem(ca), cert: pem(cert), key: pem(key), passphrase };
     this.#handle = timers.open(
-      (handle) => native.perform(handle, 'http', this.method, url, raw, Buffer.concat(this.#body), verifies),
+      (handle) => native.perform(handle, 'http', this.method, url, raw, Buffer.concat(this.#body), tls),
       (kind, details) => this.#receive(kind, details),
     );
     if (callback) timers.setImmediate(callback);

@@ -54,7 +54,7 @@ export function perform(
   url: string,
   rawHeaders: string[],
   body: Uint8Array,
-  verifyCertificate: boolean,
+  tls: { verifies: boolean; ca?: string; cert?: string; key?: string; passphrase?: string },
 ): void;
 
 export function encodeUtf8(text: string): Bytes;

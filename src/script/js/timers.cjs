@@ -26,7 +26,7 @@ function close(handle) {
 function deliver(handle, kind, details) {
   const listener = listeners.get(handle);
   if (kind !== 'connect' && kind !== 'data') listeners.delete(handle);
-  listener?.(kind, details);
+  if (kind !== 'cancel') listener?.(kind, details);
 }
 
 class Timeout {

@@ -9,6 +9,7 @@ fn a_response_script_may_return_call_back_or_promise() {
     for source in [
         "function (config) { return { body: config.request.path }; }",
         "function (request) { return { body: request.path }; } // the older form",
+        "module.exports = config => ({ body: config.request.path })",
         "({ request }) => ({ body: request.path })",
         "async config => ({ body: await config.request.path })",
         "config => { config.callback({ body: config.path }); return { body: 'second' }; }",
@@ -171,6 +172,7 @@ fn an_error_names_the_stub_and_the_line_wherever_it_is_thrown() {
             "SyntaxError",
         ),
         ("() => {\n  require('child_process');\n}", "Cannot find module 'child_process'"),
+        ("() => {\n  new Date().toLocaleDateString('de-DE');\n}", "`de-DE`"),
         ("() => {\n  require('fs').watch('.');\n}", "`fs.watch`"),
     ] {
         let response = inject(&server, source, &Request::get("/"));

@@ -3,6 +3,7 @@
 mod bounds;
 mod hooks;
 mod node;
+mod outbound;
 mod rift;
 mod sharing;
 mod templates;

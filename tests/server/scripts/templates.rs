@@ -51,10 +51,11 @@ fn includes_follow_the_including_file_and_stringify_the_root() {
         ("sub/old.ejs", "\u{feff}<%- shared %><% include leaf.json %>"),
         (
             "sub/new.ejs",
-            "<%- typeof shared %><%- include('leaf.json') %><%- stringify(filename, 'a.txt', { q: '\"' }) %>",
+            "<%- typeof shared %><%- include('leaf.json') %><%- stringify(filename, 'sub/a.txt', { q: '\"' }) %>",
         ),
         ("sub/leaf.json", "[<%- locals.n %>]"),
-        ("a.txt", " <%- data.q %><%- inject('b.txt') %>\r\n"),
+        ("sub/a.txt", " <%- data.q %><% include c %>\r\n"),
+        ("c.ejs", "<%- inject('b.txt') %>"),
         ("b.txt", "x\ny"),
     ]);
     assert_eq!(rendered.unwrap().text, r#"s[]|undefined[1]\"x\\ny"#);

@@ -4,9 +4,10 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rquickjs::{Ctx, Exception, Result, Value};
+use rquickjs::{Ctx, Exception, Object, Result, Value};
 
 use super::Call;
+use crate::model::settings::PemIdentity;
 use crate::script::javascript::convert::to_js;
 use crate::script::rift::push_checked_header;
 use crate::script::{FileReply, FileRequest, HttpCall, Operation};
@@ -85,11 +86,19 @@ fn http_call(call: &Call<'_, '_>) -> Result<HttpCall> {
     for [name, value] in call.get::<Vec<String>>(4)?.as_chunks().0 {
         push_checked_header(&mut header_block, name, value).map_err(|reason| call.throw(reason))?;
     }
+    let tls: Object = call.get(6)?;
+    let [roots, cert, key, passphrase] =
+        ["ca", "cert", "key", "passphrase"].map(|name| tls.get::<_, Option<String>>(name));
     Ok(HttpCall {
         method,
         url,
         header_block,
         body: call.bytes(5)?,
-        verify_certificate: call.get(6)?,
+        verify_certificate: tls.get("verifies")?,
+        roots: roots?,
+        identity: cert?
+            .zip(key?)
+            .map(|(cert, key)| PemIdentity { cert, key })
+            .zip(Some(passphrase?)),
     })
 }
