@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::caller::{Caller, FlowAccess};
 use crate::actors::flows::Flows;
 use crate::actors::shard::{Call, Served};
+use crate::engine::stats::ScriptResult;
 use crate::model::flow::{FlowCommand, FlowReply};
 use crate::model::headers::push_header;
 use crate::model::json::is_truthy;
@@ -34,7 +35,8 @@ fn check_allowed(call: &Call) -> Result<(), Problem> {
 fn as_response(call: &Call, script: &Script, result: Value) -> Result<Map<String, Value>, Problem> {
     match result {
         Value::Object(response) => Ok(response),
-        Value::Null => Err(Failure::new("the script gave null or undefined as its response").into_problem(script, &call.place())),
+        Value::Null => Err(Failure::new("the script gave null or undefined as its response")
+            .into_problem(script, &call.place())),
         _ => Ok(Map::new()),
     }
 }
@@ -60,7 +62,8 @@ pub async fn decorate(call: &Call, script: &Script, response: Value) -> Result<V
         }
         !is_shown
     });
-    let changed = as_response(call, script, run(call, script, Input::Response(shown.into())).await?)?;
+    let changed =
+        as_response(call, script, run(call, script, Input::Response(shown.into())).await?)?;
     if kept.is_empty() {
         return Ok(changed.into());
     }
@@ -76,7 +79,8 @@ pub async fn wait_ms(call: &Call, script: &Script) -> Result<f64, Problem> {
 /// Runs a predicate generator's `inject`.
 pub async fn generate(call: &Call, script: &Script) -> Result<Vec<Value>, Problem> {
     let Value::Array(predicates) = run(call, script, Input::None).await? else {
-        return Err(Failure::new("the script must return an array of predicates").into_problem(script, &call.place()));
+        return Err(Failure::new("the script must return an array of predicates")
+            .into_problem(script, &call.place()));
     };
     Ok(predicates)
 }
@@ -95,12 +99,21 @@ pub async fn respond_rift(
     path_params: impl IntoIterator<Item = (impl Into<String>, impl Into<Value>)>,
 ) -> Result<(Reply, Duration), Problem> {
     check_allowed(call)?;
-    let (imposter, scripts, services) = (&call.imposter, &call.shard.scripts.0, &call.shard.services);
+    let (imposter, scripts, services) =
+        (&call.imposter, &call.shard.scripts.0, &call.shard.services);
     let input = Input::Rift(Surroundings {
         flow_id: call.flow_id().into_owned(),
-        path_params: path_params.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
-        stub_id: call.stub.and_then(|stub| imposter.config.stubs[stub].id.as_deref()).map(str::to_owned),
-        scenario: call.stub.and_then(|stub| Some(imposter.stubs[stub].compiled.gate.as_ref()?.scenario.clone())),
+        path_params: path_params
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect(),
+        stub_id: call
+            .stub
+            .and_then(|stub| imposter.config.stubs[stub].id.as_deref())
+            .map(str::to_owned),
+        scenario: call
+            .stub
+            .and_then(|stub| Some(imposter.stubs[stub].compiled.gate.as_ref()?.scenario.clone())),
     });
     let profile = scripts.profile(imposter);
     let mut caller = Caller::new(profile.rift_terms.clone());
@@ -110,11 +123,20 @@ pub async fn respond_rift(
     let job = Job::Hook { script, request: &call.request, input: &input, state: profile.key() };
     let outcome = scripts.any_worker(script).call(&caller, &job).await;
 
-    let reply = outcome.and_then(Decision::from_outcome).and_then(|decision| {
+    let (decision, taken) = (outcome.and_then(Decision::from_outcome), started.elapsed());
+    let result = match &decision {
+        Ok(Decision::Pass) => ScriptResult::Pass,
+        Ok(_) => ScriptResult::Fault,
+        Err(failure) if failure.late => ScriptResult::Timeout,
+        Err(_) => ScriptResult::Error,
+    };
+    imposter.ledger.borrow_mut().stats.note_script(result, taken);
+
+    let reply = decision.and_then(|decision| {
         let mut headers = Vec::new();
         push_header(&mut headers, "x-rift-script", script.language().name());
         if let Some(logs) = &caller.trace {
-            let (decision, ms) = (decision.summary(), started.elapsed().as_millis() as u64);
+            let (decision, ms) = (decision.summary(), taken.as_millis() as u64);
             let trace = json!([{ "hook": "respond", "decision": decision, "durationMs": ms, "logs": logs.take() }]);
             push_header(&mut headers, "x-rift-script-trace", trace.to_string().replace('\x7f', " "));
         }
@@ -126,12 +148,20 @@ pub async fn respond_rift(
 struct ImposterFlows(Flows, Rc<Served>);
 
 impl FlowAccess for ImposterFlows {
-    fn run(&self, flow_id: &str, command: FlowCommand) -> LocalBoxFuture<'static, Result<FlowReply, Problem>> {
+    fn run(
+        &self,
+        flow_id: &str,
+        command: FlowCommand,
+    ) -> LocalBoxFuture<'static, Result<FlowReply, Problem>> {
         let replies = self.0.run(&self.1, flow_id, &[command]);
         Box::pin(async move { Ok(replies.await?.pop().unwrap_or(FlowReply::Missing)) })
     }
 
-    fn scenario_state(&self, flow_id: &str, scenario: &str) -> LocalBoxFuture<'static, Result<Value, Problem>> {
+    fn scenario_state(
+        &self,
+        flow_id: &str,
+        scenario: &str,
+    ) -> LocalBoxFuture<'static, Result<Value, Problem>> {
         let (states, scenario) = (self.0.scenarios(&self.1, flow_id), scenario.to_owned());
         Box::pin(async move { Ok(states.await?.remove(&scenario).into()) })
     }
