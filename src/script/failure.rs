@@ -43,10 +43,13 @@ impl Failure {
 
     /// The text, after the number and the start of the line of `source` that it concerns.
     pub(super) fn located(&self, source: &str) -> String {
-        // Only an `Error` records where it was thrown.
-        let line = self
-            .line
-            .or_else(|| analysis::line_of_only_throw(source).filter(|_| self.is_bare_throw));
+        let line = match self.line {
+            // QuickJS records no position inside an empty loop, and reports the last one before it.
+            Some(line) if self.late => analysis::line_of_empty_loop(source, line).or(Some(line)),
+            // Only an `Error` records where it was thrown.
+            None if self.is_bare_throw => analysis::line_of_only_throw(source),
+            line => line,
+        };
         let Some(line) = line else { return self.text.clone() };
         // An error at the very end is found in the text that we wrap around the script.
         let Some((index, code)) = source.lines().enumerate().take(line).last() else {
