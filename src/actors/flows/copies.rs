@@ -41,11 +41,13 @@ impl CopyQueue {
         self.at_once.notify_one();
     }
 
+    /// Puts what is newly due ahead of `partitions`, so that no write waits for a bulk transfer.
     fn drain_into(&self, partitions: &mut VecDeque<PartitionId>) {
-        for (word, first) in self.due.iter().zip((0..).step_by(64)) {
-            let mut bits = word.swap(0, Ordering::Acquire);
+        let words = self.due.each_ref().map(|word| word.swap(0, Ordering::Acquire));
+        partitions.retain(|id| words[usize::from(id / 64)] & (1 << (id % 64)) == 0);
+        for (mut bits, first) in words.into_iter().zip((0..).step_by(64)) {
             while bits != 0 {
-                partitions.push_back(first + bits.trailing_zeros() as PartitionId);
+                partitions.push_front(first + bits.trailing_zeros() as PartitionId);
                 bits &= bits - 1;
             }
         }
@@ -81,11 +83,11 @@ impl Fleet {
                     tokio::time::sleep(SECOND_COPY_DELAY).await;
                 };
                 tokio::select! { biased; () = queue.at_once.notified() => {}, () = soon => {} }
-                queue.drain_into(&mut due);
             }
             while self.is_silent(node) {
                 tokio::time::sleep(FLOW_SURVEY_PAUSE).await;
             }
+            queue.drain_into(&mut due);
             let next = std::iter::from_fn(|| due.pop_front());
             let Some(batch) = self.store.keeper.pushes_for(node, next) else { continue };
             let sent: Vec<_> = batch.pushes.iter().map(|push| push.update.partition).collect();

@@ -140,7 +140,10 @@ impl Keeper {
                 ends_ms if ends_ms <= now.steady_ms => {
                     return Err(Refusal::Unleased { for_ms: now.steady_ms - ends_ms });
                 }
-                _ if partition.lead.is_none() => return Err(Refusal::HandingOver),
+                _ if partition.lead.is_none() => {
+                    partition.is_awaited = true;
+                    return Err(Refusal::HandingOver);
+                }
                 _ => {}
             }
             let result = self.edit(partition, key, keeping, now, step);

@@ -42,6 +42,8 @@ pub struct Push {
     /// The successor's boot number. A whole partition sent before it restarted may be older than
     /// what it had acknowledged, so it takes none addressed to an earlier boot.
     pub boot: u64,
+    /// The partition may hold keys that no disk has.
+    pub has_volatile: bool,
 }
 
 #[derive(Clone, Debug, Archive, Serialize, Deserialize)]

@@ -39,6 +39,8 @@ pub(super) struct Partition {
     pub holders: Holders,
     /// Present while this node is the owner and has taken over.
     pub lead: Option<Lead>,
+    /// A request is waiting for the take-over, so this partition is fetched before others.
+    pub is_awaited: bool,
     last_led: Option<Term>,
     pub tenure: u64,
     waiters: Vec<Waiter>,
@@ -59,6 +61,7 @@ impl Partition {
             follows_crash: false,
             holders: Holders::new(),
             lead: None,
+            is_awaited: false,
             last_led: None,
             tenure: 0,
             waiters: Vec::new(),
@@ -136,7 +139,7 @@ impl Partition {
             self.tenure += 1;
         }
         self.lead = Some(Lead::new(&self.holders[1..], self.stamp));
-        self.is_restored = false;
+        (self.is_restored, self.is_awaited) = (false, false);
         self.advance(Stamp { term, step: 1 }, &[]);
     }
 
@@ -222,7 +225,7 @@ impl Partition {
 
     /// What the successor lacks, and whether it must be synced there.
     pub fn push_for(&mut self, node: NodeId) -> Option<(Push, bool)> {
-        let (partition, stamp) = (self.id, self.stamp);
+        let (partition, stamp, has_volatile) = (self.id, self.stamp, self.table.has_had_volatile);
         let lead = self.lead.as_mut()?;
         let sync_due = lead.due.synced;
         let successor = lead.successor(node)?;
@@ -236,14 +239,22 @@ impl Partition {
             None if successor.boot.is_some() => {
                 successor.backlog = Some(Vec::new());
                 (successor.after, successor.sent) = (stamp, (stamp, 0));
-                return Some((Push { update: self.whole(true), after: stamp, boot }, sync));
+                return Some((
+                    Push { update: self.whole(true), after: stamp, boot, has_volatile },
+                    sync,
+                ));
             }
             // The refusal of this will carry the boot number.
             None => (stamp, Vec::new()),
         };
         successor.sent = (stamp, changes.len());
         Some((
-            Push { update: Update { partition, stamp, whole: None, changes }, after, boot },
+            Push {
+                update: Update { partition, stamp, whole: None, changes },
+                after,
+                boot,
+                has_volatile,
+            },
             sync,
         ))
     }
@@ -254,12 +265,15 @@ impl Partition {
         let is_known = is_in_term && self.stamp >= update.stamp;
         let fits = match update.whole {
             Some(_) => push.boot == boot && self.stamp <= update.stamp,
-            None => {
-                !self.is_restored && (self.stamp == *after || (is_in_term && self.stamp > *after))
+            // A restored copy has vouched for nothing in a later term, so that can begin from it.
+            None if self.is_restored => {
+                self.stamp == *after && after.term < update.stamp.term && !push.has_volatile
             }
+            None => self.stamp == *after || (is_in_term && self.stamp > *after),
         };
         if fits && !is_known {
             self.apply(update);
+            self.is_restored = false;
         }
         Receipt { partition: self.id, stamp: update.stamp, is_held: fits || is_known }
     }

@@ -118,7 +118,11 @@ impl Keeper {
                         wants.took_over = true;
                     }
                     Verdict::Take { from, stamp } => {
-                        fetched.entry(from).or_default().push((id, stamp))
+                        let wanted = fetched.entry(from).or_default();
+                        wanted.insert(
+                            if partition.is_awaited { 0 } else { wanted.len() },
+                            (id, stamp),
+                        );
                     }
                     Verdict::Wait { position } => {
                         let holders = standing.rings[position].holders(id);

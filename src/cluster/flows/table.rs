@@ -113,12 +113,14 @@ pub(super) struct Table {
     /// No entry expires before this.
     first_expiry: u64,
     swept_at: u64,
+    /// If not, a copy read back from a disk at the same stamp lacks nothing.
+    pub has_had_volatile: bool,
 }
 
 impl Default for Table {
     fn default() -> Self {
         let (flows, hasher) = Default::default();
-        Self { flows, hasher, bytes: 0, first_expiry: NEVER, swept_at: 0 }
+        Self { flows, hasher, bytes: 0, first_expiry: NEVER, swept_at: 0, has_had_volatile: false }
     }
 }
 
@@ -137,6 +139,7 @@ impl Table {
 
     /// Sets or removes one key. A flow exists for as long as it has a key.
     pub fn put(&mut self, key: &[u8], entry: &Entry) {
+        self.has_had_volatile |= entry.volatile;
         let Self { flows, hasher, bytes, first_expiry, .. } = self;
         let rehash = |flow: &Flow| hasher.hash_one(flow.key());
         let mut slot = flows
