@@ -99,7 +99,7 @@ impl Claims {
             match lease {
                 // An earlier holder's recording may be committed and not have reached this node.
                 Some(_) => catch_up(call).await?,
-                None => drop(timeout(CLAIM_POLL, views.changed()).await),
+                None => _ = timeout(CLAIM_POLL, views.changed()).await,
             }
         }
     }
