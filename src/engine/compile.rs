@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 use super::capacity::Capacity;
 use super::imposter::{CompiledStub, Imposter, Stub, Traits};
 use super::matching::{Predicates, StubIndex};
+use super::recording::growth;
 use super::response::{ResponseRules, Responses};
 use super::tls::TlsRules;
 use crate::model::config::{ImposterConfig, NewStub, protocol_of};
@@ -77,9 +78,21 @@ impl Compiler {
         for (position, stored) in config.stubs.iter().enumerate() {
             let before = earlier.get(&stored.key);
             let unchanged = before.filter(|(_, was)| same_traits && was.json == stored.json);
+            let grown = || {
+                let (stub, was) = before.filter(|_| same_traits)?;
+                let added = growth(&was.json, &stored.json)?;
+                let added = Arc::into_inner(
+                    self.compile_stub(&traits, position, &added, &stored.space).ok()?,
+                )?;
+                let responses = stub.compiled.responses.followed_by(added.responses)?;
+                Some(Arc::new(CompiledStub { responses, ..added }))
+            };
             let validated =
                 || self.validated.lock().get(&cache_key(&traits, &stored.json)).cloned();
-            let compiled = match unchanged.map(|(stub, _)| stub.compiled.clone()).or_else(validated)
+            let compiled = match unchanged
+                .map(|(stub, _)| stub.compiled.clone())
+                .or_else(grown)
+                .or_else(validated)
             {
                 Some(compiled) => compiled,
                 None => {

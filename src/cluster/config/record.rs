@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Change, Placement, Recording};
-use crate::engine::recording::append;
+use crate::engine::recording::grow;
 use crate::model::config::StubConfig;
 
 impl Change {
@@ -39,7 +39,7 @@ impl Change {
         }
         for stub in &mut stubs {
             if let Some(more) = appended.remove(&stub.key) {
-                stub.json = edit_responses(&stub.json, |responses| append(responses, more)).0;
+                stub.json = grow(&stub.json, more).into();
                 stub.written_at = self.unix_seconds();
             }
         }

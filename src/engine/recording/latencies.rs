@@ -16,8 +16,16 @@ const STEP: f64 = 1.02;
 
 /// The points of the `wait`, in thousandths of the calls.
 const MARKS: [(&str, u64); 10] = [
-    ("min", 0), ("p10", 100), ("p25", 250), ("p50", 500), ("p75", 750), ("p90", 900), ("p95", 950),
-    ("p99", 990), ("p99.9", 999), ("max", 1_000),
+    ("min", 0),
+    ("p10", 100),
+    ("p25", 250),
+    ("p50", 500),
+    ("p75", 750),
+    ("p90", 900),
+    ("p95", 950),
+    ("p99", 990),
+    ("p99.9", 999),
+    ("max", 1_000),
 ];
 
 /// Makes a recorded response the first sample of its distribution.
@@ -28,11 +36,13 @@ pub(super) fn start(response: &mut Value, took: Duration) {
 }
 
 /// Adds what a `proxyAlways` recorded to the responses of its stub.
-pub fn append(responses: &mut Vec<Value>, recorded: Vec<Value>) {
+pub(super) fn append(responses: &mut Vec<Value>, recorded: Vec<Value>) {
     // By the position of their response, so that a batch rewrites each once.
     let mut samples: Vec<Vec<(f64, u64)>> = Vec::new();
     for new in recorded {
-        let is_its_kind = |old: &Value| old[COUNTS].is_object() && old["is"]["statusCode"] == new["is"]["statusCode"];
+        let is_its_kind = |old: &Value| {
+            old[COUNTS].is_object() && old["is"]["statusCode"] == new["is"]["statusCode"]
+        };
         match new.get(COUNTS).and_then(|_| responses.iter().position(is_its_kind)) {
             Some(position) => {
                 samples.resize(responses.len(), Vec::new());
@@ -41,13 +51,18 @@ pub fn append(responses: &mut Vec<Value>, recorded: Vec<Value>) {
             None => responses.push(new),
         }
     }
-    for (response, mut counts) in responses.iter_mut().zip(samples).filter(|(_, it)| !it.is_empty()) {
+    for (response, mut counts) in responses.iter_mut().zip(samples).filter(|(_, it)| !it.is_empty())
+    {
         counts.extend(counts_of(response));
         describe(response, counts);
     }
     // A stub with weights on only some responses could not be served.
     if responses.iter().any(|response| !response["weight"].is_null()) {
-        for response in responses.iter_mut().filter(|it| it["weight"].is_null()).filter_map(Value::as_object_mut) {
+        for response in responses
+            .iter_mut()
+            .filter(|it| it["weight"].is_null())
+            .filter_map(Value::as_object_mut)
+        {
             let turns = response.shift_remove("repeat").filter(|it| !it.is_null());
             response.insert("weight".into(), turns.unwrap_or_else(|| 1.into()));
         }
@@ -65,7 +80,8 @@ fn counts_of(response: &Value) -> impl Iterator<Item = (f64, u64)> {
 fn describe(response: &mut Value, mut counts: Vec<(f64, u64)>) {
     counts.sort_by(|one, other| one.0.total_cmp(&other.0));
     let steps = counts.chunk_by(|one, other| one.0 == other.0);
-    let counts: Vec<(f64, u64)> = steps.map(|step| (step[0].0, step.iter().map(|it| it.1).sum())).collect();
+    let counts: Vec<(f64, u64)> =
+        steps.map(|step| (step[0].0, step.iter().map(|it| it.1).sum())).collect();
     let total: u64 = counts.iter().map(|(_, count)| count).sum();
     let time_at = |thousandths: u64| {
         let (rank, mut seen) = ((total * thousandths).div_ceil(1_000), 0);
@@ -75,7 +91,8 @@ fn describe(response: &mut Value, mut counts: Vec<(f64, u64)>) {
         };
         counts.iter().find(reaches).map_or(0.0, |(ms, _)| *ms)
     };
-    let wait: Map<_, _> = MARKS.iter().map(|&(name, at)| (name.to_owned(), time_at(at).into())).collect();
+    let wait: Map<_, _> =
+        MARKS.iter().map(|&(name, at)| (name.to_owned(), time_at(at).into())).collect();
 
     let mut behaviors = response["behaviors"].as_array().cloned().unwrap_or_default();
     match behaviors.iter_mut().find_map(|behavior| behavior.get_mut("wait")) {
@@ -84,7 +101,8 @@ fn describe(response: &mut Value, mut counts: Vec<(f64, u64)>) {
     }
     response["behaviors"] = behaviors.into();
     response["weight"] = total.into();
-    response[COUNTS] = counts.iter().map(|(ms, count)| (ms.to_string(), Value::from(*count))).collect();
+    response[COUNTS] =
+        counts.iter().map(|(ms, count)| (ms.to_string(), Value::from(*count))).collect();
     response.as_object_mut().map(|response| response.shift_remove("repeat"));
 }
 
@@ -103,7 +121,10 @@ mod tests {
         let calls = || (1..=1_000).map(|ms| sample(200, ms)).chain((0..10).map(|_| sample(503, 2)));
         let (mut at_once, mut in_batches) = (Vec::new(), Vec::new());
         append(&mut at_once, calls().collect());
-        calls().collect::<Vec<_>>().chunks(97).for_each(|batch| append(&mut in_batches, batch.to_vec()));
+        calls()
+            .collect::<Vec<_>>()
+            .chunks(97)
+            .for_each(|batch| append(&mut in_batches, batch.to_vec()));
         assert_eq!(at_once, in_batches);
 
         assert_eq!(at_once.iter().map(|it| &it["weight"]).collect::<Vec<_>>(), [1_000, 10]);

@@ -4,6 +4,7 @@ mod compile;
 mod endpoint;
 mod fields;
 mod generators;
+mod growth;
 mod latencies;
 mod stub;
 
@@ -12,7 +13,7 @@ use serde_json::{Map, Value};
 pub use self::endpoint::{Endpoint, TlsTerms, basic_credentials};
 pub use self::fields::http_fields;
 pub use self::generators::{Generated, Generator};
-pub use self::latencies::append;
+pub use self::growth::{grow, growth};
 use crate::model::{Dialect, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

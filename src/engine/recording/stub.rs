@@ -38,19 +38,25 @@ impl Proxy {
             latencies::start(&mut response, took);
         }
         let mut stub = Value::from(self.confinement.clone());
-        stub["predicates"] = predicates.into();
-        stub["responses"] = vec![response].into();
         if self.dialect.markers {
             stub["recordedFrom"] = self.address.as_str().into();
         }
+        stub["predicates"] = predicates.into();
+        // Last, where more can be added without parsing the rest.
+        stub["responses"] = vec![response].into();
 
         // A body lies four levels down.
         if depth(&stub) > MAX_RECORDED_JSON_DEPTH + 4 {
-            return Err(Problem::bad_data(format!("it nests more than {MAX_RECORDED_JSON_DEPTH} levels deep")));
+            return Err(Problem::bad_data(format!(
+                "it nests more than {MAX_RECORDED_JSON_DEPTH} levels deep"
+            )));
         }
         let recorded = NewStub::new(&stub);
         if recorded.json.len() > MAX_RECORDING_BYTES {
-            return Err(Problem::bad_data(format!("it takes more than {} MiB", MAX_RECORDING_BYTES >> 20)));
+            return Err(Problem::bad_data(format!(
+                "it takes more than {} MiB",
+                MAX_RECORDING_BYTES >> 20
+            )));
         }
         Responses::compile(&stub, rules).map(|_| recorded)
     }

@@ -42,6 +42,17 @@ impl Cycle {
         }
     }
 
+    pub(super) fn followed_by(&self, more: &Self) -> Option<Self> {
+        let Self::Turns(ends) = self else { return None };
+        let later = match more {
+            Self::Single => &[1][..],
+            Self::Turns(later) => later,
+            Self::Weights(_) => return None,
+        };
+        let later = later.iter().map(|end| end.saturating_add(ends[ends.len() - 1]));
+        Some(Self::Turns(ends.iter().copied().chain(later).collect()))
+    }
+
     pub(super) fn lap(&self) -> Option<u64> {
         match self {
             Self::Turns(ends) => ends.last().copied(),

@@ -56,7 +56,9 @@ pub type Draws = rand::rngs::Xoshiro256PlusPlus;
 
 /// The responses of one stub.
 pub struct Responses {
-    responses: Box<[Response]>,
+    responses: Arc<[Response]>,
+    /// What a proxy has added since, in the batches that it came in, each after its first index.
+    recorded: Vec<(usize, Arc<[Response]>)>,
     cycle: Cycle,
     warnings: Vec<String>,
 }
@@ -78,7 +80,12 @@ impl Responses {
             )?);
             warnings.extend(noted.iter().map(|warning| format!("responses[{index}]: {warning}")));
         }
-        Ok(Self { responses: responses.into(), cycle: Cycle::compile(stub, written)?, warnings })
+        Ok(Self {
+            responses: responses.into(),
+            recorded: Vec::new(),
+            cycle: Cycle::compile(stub, written)?,
+            warnings,
+        })
     }
 
     /// The number of positions in a lap, if the stub cycles and so needs a cursor.
@@ -94,12 +101,31 @@ impl Responses {
 
     #[inline]
     pub fn get(&self, index: usize) -> &Response {
-        &self.responses[index]
+        self.responses.get(index).unwrap_or_else(|| {
+            let (first, batch) =
+                &self.recorded[self.recorded.partition_point(|it| it.0 <= index) - 1];
+            &batch[index - first]
+        })
+    }
+
+    /// These and then `more`, which were just compiled, unless it takes compiling them together.
+    pub fn followed_by(&self, more: Self) -> Option<Self> {
+        let cycle = self.cycle.followed_by(&more.cycle).filter(|_| more.warnings.is_empty())?;
+        let count =
+            self.recorded.last().map_or(self.responses.len(), |(first, it)| first + it.len());
+        let recorded = self.recorded.iter().cloned().chain([(count, more.responses)]).collect();
+        Some(Self {
+            responses: self.responses.clone(),
+            recorded,
+            cycle,
+            warnings: self.warnings.clone(),
+        })
     }
 
     /// The index of a response that is one of these.
     pub fn index_of(&self, response: &Response) -> Option<usize> {
-        self.responses.iter().position(|own| std::ptr::eq(own, response))
+        let recorded = self.recorded.iter().flat_map(|(_, batch)| batch.iter());
+        self.responses.iter().chain(recorded).position(|own| std::ptr::eq(own, response))
     }
 
     /// One message for each key that was accepted but has no effect.

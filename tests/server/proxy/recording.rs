@@ -21,9 +21,13 @@ fn proxy_once_records_before_itself_until_the_recordings_are_deleted() {
     let (server, upstream) = (Server::start(&[]), Upstream::counting());
     let port = server.imposter(proxying(&upstream.url, by_path("proxyOnce")));
     assert_eq!(["/a", "/b", "/a"].map(|path| text(port, path)), ["call 0", "call 1", "call 0"]);
-    let exported = server.get(&format!("/imposters/{port}?replayable=true&removeProxies=true")).json();
+    let exported =
+        server.get(&format!("/imposters/{port}?replayable=true&removeProxies=true")).json();
     let is = json!({"statusCode": 200, "headers": {"Content-Length": "6"}, "body": "call 0", "_mode": "text"});
-    assert_eq!(exported["stubs"][0], json!({"predicates": [{"deepEquals": {"path": "/a"}}], "responses": [{"is": is}]}));
+    assert_eq!(
+        exported["stubs"][0],
+        json!({"predicates": [{"deepEquals": {"path": "/a"}}], "responses": [{"is": is}]})
+    );
 
     server.delete(&format!("/imposters/{port}/savedProxyResponses")).expect(200);
     assert_eq!(text(port, "/a"), "call 2");
@@ -34,7 +38,10 @@ fn every_kind_of_body_is_replayed_byte_for_byte_also_from_an_export() {
     let deep = format!("{}{}", "[".repeat(126), "]".repeat(126));
     let bodies: Vec<(&str, Vec<u8>)> = vec![
         ("Content-Type: application/json", br#"{"z":1.50,"id":9007199254740993, "z2":1E2}"#.into()),
-        ("Content-Type: application/json", b"{\n    \"b\": [\n        1.5\n    ],\n    \"a\": \"\xc3\xa9\\n\"\n}".into()),
+        (
+            "Content-Type: application/json",
+            b"{\n    \"b\": [\n        1.5\n    ],\n    \"a\": \"\xc3\xa9\\n\"\n}".into(),
+        ),
         ("Content-Type: application/json", b"{\n    \"a\": 1.50\n}".into()),
         ("Content-Type: application/json", br#""quoted""#.into()),
         ("Content-Type: application/json", b"0".into()),
@@ -98,11 +105,22 @@ fn proxy_always_keeps_every_answer_of_concurrent_callers() {
     let port = server.imposter(proxying(&upstream.url, by_path("proxyAlways")));
     thread::scope(|scope| {
         for caller in 0..8 {
-            scope.spawn(move || (0..25).for_each(|_| drop(text(port, &format!("/{}", caller % 2)))));
+            scope
+                .spawn(move || (0..25).for_each(|_| drop(text(port, &format!("/{}", caller % 2)))));
         }
     });
-    let lengths: Vec<_> = stubs(&server, port).iter().map(|stub| stub["responses"].as_array().unwrap().len()).collect();
+    let lengths: Vec<_> = stubs(&server, port)
+        .iter()
+        .map(|stub| stub["responses"].as_array().unwrap().len())
+        .collect();
     assert_eq!(lengths, [1, 100, 100]);
+
+    let recorded = stubs(&server, port)[1].take();
+    let path = recorded["predicates"][0]["deepEquals"]["path"].as_str().unwrap();
+    server.delete(&format!("/imposters/{port}/stubs/0")).expect(200);
+    for response in recorded["responses"].as_array().unwrap().iter().cycle().take(101) {
+        assert_eq!(text(port, path), response["is"]["body"]);
+    }
 }
 
 #[test]
@@ -154,11 +172,15 @@ fn a_wait_distribution_replays_each_status_with_its_share_and_its_times() {
         answer(if seen.number % 4 == 3 { "503 Busy" } else { "200 OK" }, "")
     });
     let server = Server::start(&[]);
-    let port = server.imposter(proxying(&upstream.url, json!({"mode": "proxyAlways", "addWaitDistribution": true})));
+    let port = server.imposter(proxying(
+        &upstream.url,
+        json!({"mode": "proxyAlways", "addWaitDistribution": true}),
+    ));
     (0..12).for_each(|_| drop(Request::get("/").send(port)));
     let exported = server.delete("/imposters?removeProxies=true").json();
     let responses = exported["imposters"][0]["stubs"][0]["responses"].as_array().unwrap();
-    let shares: Vec<_> = responses.iter().map(|it| json!([it["is"]["statusCode"], it["weight"]])).collect();
+    let shares: Vec<_> =
+        responses.iter().map(|it| json!([it["is"]["statusCode"], it["weight"]])).collect();
     assert_eq!(shares, [json!([200, 9]), json!([503, 3])]);
     let ms = |mark| responses[0]["behaviors"][0]["wait"][mark].as_f64().unwrap();
     assert!(ms("min") > 9.8 && ms("max") > 79.0, "{responses:?}");
