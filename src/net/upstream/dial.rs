@@ -74,7 +74,6 @@ impl Upstreams {
             };
             match connected.unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into())) {
                 Ok(socket) => {
-                    self.connections_opened.set(self.connections_opened.get() + 1);
                     let ends = Ends { local: socket.local_addr()?, remote };
                     return Ok((socket, ends));
                 }

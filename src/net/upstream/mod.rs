@@ -9,7 +9,6 @@ mod request;
 mod response;
 mod trust;
 
-use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -121,7 +120,6 @@ pub struct Upstreams {
     pool: Rc<Pool>,
     buffers: Buffers,
     calls: Rc<()>,
-    connections_opened: Cell<u64>,
 }
 
 impl Upstreams {
@@ -132,12 +130,7 @@ impl Upstreams {
             names: Names::default(),
             pool: Rc::default(),
             calls: Rc::default(),
-            connections_opened: Cell::new(0),
         }
-    }
-
-    pub fn connections_opened(&self) -> u64 {
-        self.connections_opened.get()
     }
 
     /// Held for the length of a call.
