@@ -171,10 +171,10 @@ fn warnings_appear_only_on_imposters_that_use_rift() {
     let view = |imposter| server.get(&format!("/imposters/{}", server.imposter(imposter))).json();
     assert_eq!(view(json!({ "stubs": shadowed })).get("_rift"), None);
 
-    let warned = view(json!({ "stubs": shadowed, "_rift": { "flowstate": {} } }));
+    let warned = view(json!({ "stubs": shadowed, "_rift": {}, "allowCors": true }));
     let warnings = warned["_rift"]["warnings"].to_string();
     assert!(
-        warnings.contains("catch_all_not_last") && warnings.contains("`flowState`"),
+        warnings.contains("catch_all_not_last") && warnings.contains("`allowCORS`"),
         "{warnings}"
     );
 }
@@ -184,7 +184,7 @@ fn errors_do_not_quote_private_keys() {
     let server = Server::start(&[]);
     let key = "-----BEGIN EC PRIVATE KEY-----\nc2VjcmV0\n-----END EC PRIVATE KEY-----";
     let proxy = json!({ "key": key, "passphrase": "c2VjcmV0" });
-    let invalid = json!({ "stubs": [{ "responses": [{ "proxy": proxy }] }] }).to_string();
+    let invalid = json!({ "stubs": [{ "responses": [{ "is": {}, "proxy": proxy }] }] }).to_string();
     for body in [invalid, format!("{{\"key\": \"{key}\"}}")] {
         let refusal = Request::post("/imposters").body(body).send(server.port).expect(400).text();
         assert!(refusal.contains("(hidden)") && !refusal.contains("c2VjcmV0"), "{refusal}");
