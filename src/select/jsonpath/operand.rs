@@ -71,7 +71,7 @@ impl<'a> Operand<'a> {
         }
     }
 
-    fn is_loosely(self, other: Self) -> bool {
+    fn loosely_equals(self, other: Self) -> bool {
         match (&self, &other) {
             (Self::Undefined | Self::Null, Self::Undefined | Self::Null) => true,
             (Self::Undefined | Self::Null, _) | (_, Self::Undefined | Self::Null) => false,
@@ -238,7 +238,7 @@ fn combine<'a>(operator: Operator, left: Operand<'a>, right: Operand<'a>) -> Ope
             Operand::Boolean(left.is_identical(&right) != negated)
         }
         Operator::Equal { strict: false, negated } => {
-            Operand::Boolean(left.is_loosely(right) != negated)
+            Operand::Boolean(left.loosely_equals(right) != negated)
         }
         Operator::Order { ordering, or_equal } => Operand::Boolean(
             left.compare(right).is_some_and(|found| found == ordering || or_equal && found.is_eq()),

@@ -14,10 +14,12 @@ use super::program::cases;
 use super::syntax::Ast;
 use crate::limits::{MAX_REGEX_CACHES, REGEX_CACHE_BYTES};
 
+type Caches = HashMap<*const Regex, (Weak<Regex>, Box<Cache>)>;
+
 thread_local! {
     /// The library's own caches sit behind locks that all threads share. The weak pointer keeps
     /// an automaton's address, which is the key, from being used again.
-    static CACHES: RefCell<HashMap<*const Regex, (Weak<Regex>, Box<Cache>)>> = RefCell::default();
+    static CACHES: RefCell<Caches> = RefCell::default();
 }
 
 #[derive(Debug)]
