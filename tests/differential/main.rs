@@ -87,7 +87,7 @@ fn main() -> std::io::Result<ExitCode> {
                 let outcome = if ours == theirs {
                     "the same"
                 } else {
-                    known::explain(suspect, &ours, &theirs).unwrap_or(UNEXPLAINED)
+                    known::explain(suspect, request, &ours, &theirs).unwrap_or(UNEXPLAINED)
                 };
                 *tally.entry((area, outcome)).or_default() += 1;
                 if outcome == UNEXPLAINED && !std::mem::replace(&mut reported, true) {

@@ -77,7 +77,7 @@ const JSON_STEPS: &[&str] = &[
     "[::2]",
     "[0,2]",
     "[(@.length-1)]",
-    "..",
+    "..*",
     "[*]^",
     "[?(@.code)]",
     "[?(!@.code)]",
@@ -117,7 +117,7 @@ const XML_STARTS: &[&str] = &[
     "//*",
     "(//item)",
     "//p:*",
-    "//price/..",
+    "//price/parent::*",
     "/descendant::item",
 ];
 const XML_FILTERS: &[&str] = &[

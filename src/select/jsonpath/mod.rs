@@ -202,7 +202,7 @@ impl<'a> Walk<'a> {
     fn named(&self, of: Json<'a>, name: &str) -> Result<Option<JsonHit>, Stop> {
         let found = match of.kind() {
             Kind::Object => of.member(name, self.path.fold_keys),
-            Kind::Array | Kind::String if name == "length" => {
+            Kind::Array | Kind::String if name == "length" && of.is_truthy() => {
                 return Ok(Some(JsonHit::Count(self.length(of)?)));
             }
             Kind::Array if name == "0" || !name.starts_with(['0', '+']) => {

@@ -1,6 +1,6 @@
 use super::*;
 
-const SHOP: &str = r#"{"name": "top", "odd.key": "a\"b", "items": [
+const SHOP: &str = r#"{"name": "top", "none": "", "odd.key": "a\"b", "items": [
     {"name": "pen", "price": 1.50, "tags": ["x", "y"]}, {"name": "ink", "price": 12, "code": "12"}, {"name": "pad", "price": 3}]}"#;
 
 #[test]
@@ -15,6 +15,7 @@ fn selectors_follow_the_jsonpath_plus_dialect() {
         ("$.items[::2].name", "pen pad"),
         ("$.items[2,0][name,price]", "pad 3 pen 1.5"),
         ("$.items.length", "3"),
+        ("$[name,none].length", "3"),
         ("$.items[(@.length-1)].name", "pad"),
         ("$.items[?(@.price < 10 && !@.tags)].name", "pad"),
         ("$.items[?(@.code == 12)].name", "ink"),
