@@ -32,7 +32,8 @@ pub(super) struct Entry {
 #[derive(Debug)]
 pub struct Xml {
     pub(super) entries: Vec<Entry>,
-    strings: String,
+    /// Every name and value, end to end.
+    pub(super) strings: String,
 }
 
 impl Xml {

@@ -1,6 +1,7 @@
 //! The paths that users mostly write, such as `//order[@id='7']/total`, followed directly on the
 //! flat document. That takes a fraction of the general evaluator's time and allocates nothing.
 
+use memchr::memmem::Finder;
 use smallvec::{SmallVec, smallvec};
 use xpath_eval::{Axis, EqualityOp, Expr, FilterExpr, NodeKind, NodeTest, PathExpr, PrimaryExpr};
 
@@ -10,7 +11,12 @@ use crate::select::xml::Xml;
 pub(super) type Positions = SmallVec<[u32; 8]>;
 
 #[derive(Debug)]
-pub(super) struct PlainPath(Vec<Step>);
+pub(super) struct PlainPath {
+    steps: Vec<Step>,
+    /// A value that some attribute must have. Stubs often differ in nothing else, and searching
+    /// for it is quicker than walking the document.
+    required: Option<Box<Finder<'static>>>,
+}
 
 #[derive(Debug)]
 struct Step {
@@ -50,12 +56,23 @@ impl PlainPath {
             let (test, filters) = (Test::new(step, namespaces)?, filters.collect::<Option<_>>()?);
             steps.push(Step { descends: std::mem::take(&mut descends), test, filters });
         }
-        (!descends).then_some(Self(steps))
+        let required =
+            steps.iter().flat_map(|step| &step.filters).find_map(|filter| match filter {
+                Filter::Holds(Test { kind: NodeKind::Attribute, .. }, text) => {
+                    Some(Finder::new(&**text).into_owned().into())
+                }
+                _ => None,
+            });
+        (!descends).then_some(Self { steps, required })
     }
 
     pub(super) fn follow(&self, xml: &Xml) -> Positions {
+        if self.required.as_ref().is_some_and(|value| value.find(xml.strings.as_bytes()).is_none())
+        {
+            return Positions::new();
+        }
         let mut reached: Positions = smallvec![0];
-        for step in &self.0 {
+        for step in &self.steps {
             let passes = |&at: &u32| {
                 step.test.passes(xml, at)
                     && step.filters.iter().all(|filter| filter.passes(xml, at))

@@ -30,7 +30,7 @@ fn selectors_give_first_children_and_computed_values() {
 
 #[test]
 fn plain_paths_find_what_the_general_evaluator_finds() {
-    const STEPS: [&str; 11] = [
+    const STEPS: [&str; 12] = [
         "item",
         "*",
         "price",
@@ -39,6 +39,7 @@ fn plain_paths_find_what_the_general_evaluator_finds() {
         "@*",
         "text()",
         "item[@id='2']",
+        "item[@id='absent']",
         "*[price='2']",
         "*[local-name()='price']",
         "*[text()='pen']",
