@@ -44,3 +44,7 @@ pub const STOP_WAIT: Duration = Duration::from_secs(60);
 /// Descriptors that the kernel's table has room for from the start, at 8 bytes each. Growing it later
 /// stalls a shard, and this covers a load test of 10,000 connections.
 pub const PREALLOCATED_DESCRIPTORS: u64 = 16_384;
+
+/// How long a stopping fleet member must see no request before it closes idle connections. A busy
+/// balancer uses each of its pooled connections many times within it.
+pub const DRAIN_QUIET: Duration = Duration::from_millis(250);

@@ -39,7 +39,7 @@ use super::perform::{Performer, Tables};
 use super::proxy::{Proxies, ShardProxy};
 use super::scripts::{ScriptHomes, ShardScripts};
 use crate::engine::routes::RouteTable;
-use crate::limits::DRAIN_TIMEOUT;
+use crate::limits::{DRAIN_QUIET, DRAIN_TIMEOUT};
 use crate::model::Settings;
 use crate::net::door::Serving;
 use crate::net::runtime;
@@ -134,10 +134,21 @@ impl Shard {
 
     /// Stops accepting, and gives the requests in flight a while to finish.
     async fn drain(&self) {
-        self.serving.start_draining();
+        // Listeners close first: a client told to reconnect must be refused, not queued and reset.
         let listeners = self.ports.borrow().listener_scopes();
         runtime::Scope::close_all(&listeners).await;
+        self.serving.start_draining();
         let deadline = Instant::now() + DRAIN_TIMEOUT;
+        // A balancer goes on using its pooled connections until an answer closes each of them.
+        let counted =
+            || self.all_served().iter().map(|it| it.ledger.borrow().requests).sum::<u64>();
+        let mut seen = None;
+        while self.services.settings.cluster.is_some()
+            && seen.replace(counted()) != seen
+            && Instant::now() < deadline
+        {
+            runtime::sleep(DRAIN_QUIET).await;
+        }
         while self.serving.requests_in_flight() > 0 && Instant::now() < deadline {
             runtime::sleep(Duration::from_millis(2)).await;
         }
