@@ -13,6 +13,7 @@ use super::matching::{Predicates, StubIndex};
 use super::recording::growth;
 use super::response::{ResponseRules, Responses};
 use super::tls::TlsRules;
+use crate::limits::VALIDATED_STUBS;
 use crate::model::config::{ImposterConfig, NewStub, protocol_of};
 use crate::model::flow::{FlowSettings, Gate};
 use crate::model::json::truthy;
@@ -48,7 +49,11 @@ impl Compiler {
             ));
             texts.push(text);
         }
-        self.validated.lock().extend(compiled);
+        let mut validated = self.validated.lock();
+        if validated.len() > VALIDATED_STUBS {
+            validated.clear();
+        }
+        validated.extend(compiled);
         Ok(texts)
     }
 

@@ -182,3 +182,7 @@ pub const MIRROR_AFTER_SENDS: u64 = 8;
 
 /// Each mirror takes a descriptor. Further bodies are copied as usual.
 pub const MIRRORS_PER_SHARD: usize = 64;
+
+/// Stubs kept compiled between validating a write and applying it. Writes that are then refused
+/// leave theirs behind, so past this the cache starts afresh.
+pub const VALIDATED_STUBS: usize = 200_000;

@@ -124,7 +124,11 @@ fn without_nulls(mut object: Value) -> Value {
 pub(super) fn record_match(call: &Call, picked: Picked, reply: &Reply, taken: Duration) {
     let Picked::Stub { stub, response } = picked else { return };
     let written = stored_stub(call, stub)["responses"][response].take();
-    let is_sent_as_written = written["behaviors"].as_array().is_none_or(Vec::is_empty);
+    let is_sent_as_written = written["behaviors"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .all(|behavior| behavior.get("wait").is_some());
     let resolved = written
         .get("is")
         .filter(|_| is_sent_as_written)
@@ -152,7 +156,13 @@ fn shown_reply(call: &Call, reply: &Reply, written: &Value) -> Value {
             if !headers.is_empty() {
                 fields.insert("headers".into(), Headers(&headers).to_json().into());
             }
-            fields.insert("body".into(), String::from_utf8_lossy(response.body()).into());
+            let was_json =
+                !written["is"]["body"].is_string() && response.body().starts_with(b"{\n    \"");
+            let parsed = was_json.then(|| serde_json::from_slice(response.body()).ok()).flatten();
+            fields.insert(
+                "body".into(),
+                parsed.unwrap_or_else(|| String::from_utf8_lossy(response.body()).into()),
+            );
         }
         Reply::Data(data) => {
             fields.insert("data".into(), call.imposter.protocol.data_text(data).into());

@@ -1,8 +1,7 @@
-//! A request's head: where its parts lie, and how its body is framed (RFC 9112).
+//! A request's head: its parts, and how its body is framed (RFC 9112).
 
 use std::mem::MaybeUninit;
 use std::net::SocketAddr;
-use std::ops::Range;
 
 use super::Refusal;
 use crate::limits::{MAX_HEAD_BYTES, MAX_HEADERS};
@@ -18,10 +17,10 @@ pub struct Exchange {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Head {
-    method: Range<usize>,
-    target: Range<usize>,
-    headers: Range<usize>,
+pub(super) struct Head<'a> {
+    method: &'a str,
+    target: &'a str,
+    header_block: &'a [u8],
     pub length: usize,
     pub exchange: Exchange,
     /// Absent for a chunked body.
@@ -30,9 +29,10 @@ pub(super) struct Head {
     pub has_content_encoding: bool,
 }
 
-impl Head {
+impl<'a> Head<'a> {
     /// `None` while the head is incomplete.
-    pub fn parse(input: &[u8]) -> Result<Option<Self>, Refusal> {
+    #[inline]
+    pub fn parse(input: &'a [u8]) -> Result<Option<Self>, Refusal> {
         let window = &input[..input.len().min(MAX_HEAD_BYTES)];
         let mut lines = [const { MaybeUninit::uninit() }; MAX_HEADERS];
         let mut parsed = httparse::Request::new(&mut []);
@@ -45,17 +45,15 @@ impl Head {
             Err(error) => return Err(Refusal::Syntax(error)),
         };
         let (method, target) = (parsed.method.unwrap_or_default(), parsed.path.unwrap_or_default());
-        let offset = |part: &str| part.as_ptr() as usize - input.as_ptr() as usize;
-        // httparse hands back a constant for the common methods, so the method is found by the target.
-        let method_end = offset(target) - 1;
         let blank_line = if input[..length].ends_with(b"\r\n") { 2 } else { 1 };
         let headers_end = length - blank_line;
+        let offset =
+            |first: &httparse::Header<'_>| first.name.as_ptr().addr() - input.as_ptr().addr();
         let is_http_10 = parsed.version == Some(0);
         let mut head = Self {
-            method: method_end - method.len()..method_end,
-            target: offset(target)..offset(target) + target.len(),
-            headers: parsed.headers.first().map_or(headers_end, |first| offset(first.name))
-                ..headers_end,
+            method,
+            target,
+            header_block: &input[parsed.headers.first().map_or(headers_end, offset)..headers_end],
             length,
             exchange: Exchange { is_head: method == "HEAD", is_http_10, keep_alive: !is_http_10 },
             body_length: Some(0),
@@ -125,13 +123,11 @@ impl Head {
         Ok(())
     }
 
-    /// The request, without its body. `input` starts with the bytes that were parsed.
-    pub fn request<'a>(&self, input: &'a [u8], peer: SocketAddr) -> HttpRequest<'a> {
-        let line = std::str::from_utf8(&input[self.method.start..self.target.end]);
-        let (method, target) =
-            line.expect("httparse accepts only UTF-8 here").split_at(self.method.len());
-        let mut request = HttpRequest::new(method, &target[1..]);
-        request.header_block = input[self.headers.clone()].into();
+    /// The request, without its body.
+    #[inline]
+    pub fn request(&self, peer: SocketAddr) -> HttpRequest<'a> {
+        let mut request = HttpRequest::new(self.method, self.target);
+        request.header_block = self.header_block.into();
         request.peer = peer;
         if !request.target.starts_with('/') {
             cut_to_path(&mut request);

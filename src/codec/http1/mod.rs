@@ -66,8 +66,10 @@ enum Progress {
     Head {
         searched: usize,
     },
-    /// The head stays in the input until the body has joined it there.
-    SizedBody(Box<Head>),
+    /// The head stays in the input until the body has joined it there, and is then read again.
+    SizedBody {
+        needed: usize,
+    },
     ChunkedBody(Box<ChunkedRequest>),
 }
 
@@ -96,8 +98,7 @@ impl RequestDecoder {
 
     /// How much input the request under way needs in all, if that is known.
     pub fn bytes_needed(&self) -> Option<usize> {
-        let Progress::SizedBody(head) = &self.progress else { return None };
-        Some(head.length + head.body_length? as usize)
+        if let Progress::SizedBody { needed } = self.progress { Some(needed) } else { None }
     }
 
     /// How much of a chunked body is held here.
@@ -121,7 +122,11 @@ impl RequestDecoder {
                 self.progress = Progress::Head { searched: input.len() };
                 Ok((0, Decoded::Incomplete))
             }
-            Progress::SizedBody(head) => self.read_body(*head, input),
+            Progress::SizedBody { needed } if input.len() < needed => {
+                self.progress = Progress::SizedBody { needed };
+                Ok((0, Decoded::Incomplete))
+            }
+            Progress::SizedBody { .. } => self.decode(input),
             Progress::ChunkedBody(chunked) => self.read_chunks(chunked, input),
         }
     }
@@ -129,16 +134,13 @@ impl RequestDecoder {
     #[inline]
     fn read_body<'a>(
         &mut self,
-        mut head: Head,
+        head: Head<'a>,
         input: &'a [u8],
     ) -> Result<(usize, Decoded<'a>), Refusal> {
-        let waiting = if std::mem::take(&mut head.expects_continue) {
-            Decoded::WantsContinue
-        } else {
-            Decoded::Incomplete
-        };
+        let waiting =
+            if head.expects_continue { Decoded::WantsContinue } else { Decoded::Incomplete };
         let Some(length) = head.body_length else {
-            let request = head.request(input, self.peer).into_owned();
+            let request = head.request(self.peer).into_owned();
             let chunked = ChunkedRequest {
                 request,
                 exchange: head.exchange,
@@ -152,10 +154,10 @@ impl RequestDecoder {
         }
         let end = head.length + length as usize;
         let Some(body) = input.get(head.length..end) else {
-            self.progress = Progress::SizedBody(Box::new(head));
+            self.progress = Progress::SizedBody { needed: end };
             return Ok((0, waiting));
         };
-        let mut request = head.request(input, self.peer);
+        let mut request = head.request(self.peer);
         request.body = body.into();
         if head.has_content_encoding {
             inflate_body(&mut request, self.max_body_bytes).map_err(Refusal::Inflation)?;
