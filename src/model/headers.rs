@@ -30,7 +30,11 @@ impl<'a> Header<'a> {
 
 /// Header bytes as Node reads them: Latin-1.
 pub fn header_text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::mem::decode_latin1(bytes)
+    match str::from_utf8(bytes) {
+        // Nearly always so, and the standard library finds it out several times faster.
+        Ok(text) if text.is_ascii() => text.into(),
+        _ => encoding_rs::mem::decode_latin1(bytes),
+    }
 }
 
 impl<'a> Headers<'a> {
