@@ -14,6 +14,7 @@ mod request;
 pub mod route;
 pub mod schema;
 pub mod settings;
+pub mod size;
 
 pub use dialect::Dialect;
 pub use headers::{Header, Headers};

@@ -26,6 +26,8 @@ use crate::net::listener;
 use crate::net::tls::DefaultIdentity;
 use crate::storage::journal::StoredJournal;
 
+type EntryTest = dyn Fn(&Entry<'_>) -> bool + Send + Sync;
+
 #[derive(Clone)]
 pub struct Shards(pub(super) Arc<Inner>);
 
@@ -249,11 +251,7 @@ impl Shards {
     }
 
     /// Removes the entries that `only` accepts. Without it, removes all and zeroes the count.
-    pub async fn clear_requests(
-        &self,
-        port: u16,
-        only: Option<Arc<dyn Fn(&Entry<'_>) -> bool + Send + Sync>>,
-    ) {
+    pub async fn clear_requests(&self, port: u16, only: Option<Arc<EntryTest>>) {
         self.inspect(move |shard| {
             let Some(served) = shard.served(port) else { return };
             let mut ledger = served.ledger.borrow_mut();

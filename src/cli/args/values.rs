@@ -84,20 +84,8 @@ pub fn allow_list(text: &str) -> Result<AllowList, String> {
 }
 
 pub fn byte_size(text: &str) -> Result<usize, &'static str> {
-    let text = text.trim();
-    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-    let unit: Option<usize> = match unit.trim().to_ascii_lowercase().as_str() {
-        "" | "b" => Some(1),
-        "kb" => Some(1_000),
-        "mb" => Some(1_000_000),
-        "gb" => Some(1_000_000_000),
-        "k" | "ki" | "kib" => Some(1 << 10),
-        "m" | "mi" | "mib" => Some(1 << 20),
-        "g" | "gi" | "gib" => Some(1 << 30),
-        _ => None,
-    };
-    let bytes = digits.parse::<usize>().ok().zip(unit).and_then(|(n, unit)| n.checked_mul(unit));
-    bytes.filter(|bytes| *bytes > 0).ok_or("write a whole size above 0, such as 65536 or 64MiB")
+    let bytes = crate::model::size::parse_size(text).and_then(|bytes| usize::try_from(bytes).ok());
+    bytes.filter(|bytes| *bytes > 0).ok_or("write a size above 0, such as 65536 or 64MiB")
 }
 
 pub fn byte_size_or_zero(text: &str) -> Result<usize, &'static str> {

@@ -99,13 +99,12 @@ impl<'a> Head<'a> {
                 }
                 16 if is("content-encoding") => self.has_content_encoding = true,
                 17 if is("transfer-encoding") => {
-                    if std::mem::replace(&mut chunked, true)
-                        || !value.eq_ignore_ascii_case(b"chunked")
-                    {
+                    if chunked || !value.eq_ignore_ascii_case(b"chunked") {
                         return Err(Refusal::Malformed(
                             "the only Transfer-Encoding accepted is one `chunked`",
                         ));
                     }
+                    chunked = true;
                 }
                 _ => {}
             }

@@ -49,24 +49,7 @@ impl<'a> Written<'a> {
 
     /// A number of bytes, bare or with a unit.
     pub(super) fn size(&self) -> Result<u64, Problem> {
-        let with_unit = || {
-            let text = self.value.as_str()?.trim();
-            let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
-            let unit: u32 = match unit.to_ascii_lowercase().as_str() {
-                "b" => 1,
-                "kb" => 1_000,
-                "mb" => 1_000_000,
-                "gb" => 1_000_000_000,
-                "kib" => 1 << 10,
-                "mib" => 1 << 20,
-                "gib" => 1 << 30,
-                _ => return None,
-            };
-            Some(number.trim().parse::<f64>().ok()? * f64::from(unit))
-        };
-        let bytes = as_number(self.value).or_else(with_unit).filter(|bytes| *bytes >= 0.0);
-        bytes
-            .map(|bytes| bytes as u64)
+        crate::model::size::parse_size(&crate::model::json::to_text(self.value))
             .ok_or_else(|| self.must_be("a size such as 512 or \"2MiB\""))
     }
 

@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn names_misspelt_keys_at_any_depth_and_leaves_data_alone() {
-        let imposter = json!({"_note": 1, "stubs": [{
+        let imposter = json!({"_note": 1, "_rift": {"flowstate": {}}, "stubs": [{
             "predicates": [{"not": {"equals": {"anything": 1}, "casesensitive": true}}],
             "responses": [{"is": {"status": 404, "body": {"anything": 1}}, "_behaviors": {"zzz": 1}}],
         }]});
@@ -90,6 +90,7 @@ mod tests {
         assert_eq!(
             found.iter().map(Problem::to_string).collect::<Vec<_>>(),
             [
+                "_rift.flowstate: unknown key; it is ignored; did you mean `flowState`?",
                 "stubs[0].predicates[0].not.casesensitive: unknown key; it is ignored; did you mean `caseSensitive`?",
                 "stubs[0].responses[0].is.status: unknown key; it is ignored; did you mean `statusCode`?",
                 "stubs[0].responses[0]._behaviors.zzz: unknown key; it is ignored",
