@@ -203,8 +203,6 @@ fn state_field(stub: &Value, key: &str, alias: &str) -> Result<Option<State>, Pr
 pub enum FlowCommand {
     /// `Value` or `Missing`.
     Get { key: String },
-    /// `Value`: an object of every key.
-    Snapshot,
     /// `Done`.
     Set { key: String, value: Value },
     /// Stores the joined pieces as [`stored_form`] says, so that a value built from the flow's own
@@ -225,7 +223,7 @@ pub enum FlowCommand {
 
 impl FlowCommand {
     pub fn is_read(&self) -> bool {
-        matches!(self, Self::Get { .. } | Self::Snapshot)
+        matches!(self, Self::Get { .. })
     }
 }
 

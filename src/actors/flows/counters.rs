@@ -16,16 +16,8 @@ pub struct Paths {
 }
 
 /// The labels of [`Counters::commands`], in its order.
-pub const COMMAND_NAMES: [&str; 8] = [
-    "get",
-    "snapshot",
-    "set",
-    "increment_by",
-    "compare_and_set",
-    "delete",
-    "clear_flow",
-    "set_ttl",
-];
+pub const COMMAND_NAMES: [&str; 7] =
+    ["get", "set", "increment_by", "compare_and_set", "delete", "clear_flow", "set_ttl"];
 
 #[derive(Default)]
 pub struct Counters {
@@ -55,18 +47,17 @@ pub(super) fn count(counter: &AtomicU64) {
     counter.fetch_add(1, Ordering::Relaxed);
 }
 
-pub(super) const COMPARE_AND_SET: usize = 4;
+pub(super) const COMPARE_AND_SET: usize = 3;
 
 /// A command's place in [`COMMAND_NAMES`].
 pub(super) fn label(command: &FlowCommand) -> usize {
     match command {
         FlowCommand::Get { .. } => 0,
-        FlowCommand::Snapshot => 1,
-        FlowCommand::Set { .. } | FlowCommand::SetJoined { .. } => 2,
-        FlowCommand::Increment { .. } => 3,
+        FlowCommand::Set { .. } | FlowCommand::SetJoined { .. } => 1,
+        FlowCommand::Increment { .. } => 2,
         FlowCommand::CompareAndSet { .. } => COMPARE_AND_SET,
-        FlowCommand::Delete { .. } => 5,
-        FlowCommand::Clear => 6,
-        FlowCommand::Expire { .. } => 7,
+        FlowCommand::Delete { .. } => 4,
+        FlowCommand::Clear => 5,
+        FlowCommand::Expire { .. } => 6,
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::entry::{Entry, NEVER, write_change};
 use super::table::{Flow, Table};
@@ -242,7 +242,6 @@ impl Edit<'_> {
         let found = |value: Option<Value>| value.map_or(FlowReply::Missing, FlowReply::Value);
         match command {
             FlowCommand::Get { key } => self.value(key).map(found),
-            FlowCommand::Snapshot => self.snapshot(),
             FlowCommand::Set { key, value } => self.set(key, value),
             FlowCommand::SetJoined { key, pieces } => {
                 let text = self.join(pieces)?;
@@ -286,17 +285,6 @@ impl Edit<'_> {
     fn keys(&self) -> Vec<Vec<u8>> {
         let entries = self.table.flow(self.key).into_iter().flat_map(Flow::entries);
         entries.map(|entry| entry.key.to_vec()).collect()
-    }
-
-    /// Sorted, so that it reads the same whichever node holds the flow.
-    fn snapshot(&self) -> Result<FlowReply, Problem> {
-        let mut object = Map::new();
-        let flow = self.table.flow(self.key);
-        for (key, entry) in flow.into_iter().flat_map(|flow| visible_entries(flow, self.unix_ms)) {
-            object.insert(key.to_owned(), parse(&entry)?);
-        }
-        object.sort_keys();
-        Ok(FlowReply::Value(object.into()))
     }
 
     fn join(&self, pieces: &[Piece]) -> Result<String, Problem> {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::steps::visible_entries;
 use super::*;
 use crate::model::Problem;
 use crate::model::flow::{FlowCommand, FlowReply, Gate, Piece};
@@ -34,7 +35,12 @@ impl Lone {
     }
 
     fn all(&self, flow: &str) -> Value {
-        self.run(flow, FlowCommand::Snapshot).unwrap().into_value().unwrap()
+        self.step(flow, |Edit { table, key, unix_ms, .. }| {
+            let entries = table.flow(key).into_iter().flat_map(|it| visible_entries(it, *unix_ms));
+            entries
+                .map(|(key, it)| (key, serde_json::from_slice::<Value>(it.value).unwrap()))
+                .collect()
+        })
     }
 
     /// Each stub is its required and its new state, and cycles.
