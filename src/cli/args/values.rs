@@ -8,6 +8,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use crate::model::settings::RuntimeKind;
+use crate::model::size::parse_size;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum DialectName {
@@ -84,7 +85,7 @@ pub fn allow_list(text: &str) -> Result<AllowList, String> {
 }
 
 pub fn byte_size(text: &str) -> Result<usize, &'static str> {
-    let bytes = crate::model::size::parse_size(text).and_then(|bytes| usize::try_from(bytes).ok());
+    let bytes = parse_size(text).and_then(|bytes| usize::try_from(bytes).ok());
     bytes.filter(|bytes| *bytes > 0).ok_or("write a size above 0, such as 65536 or 64MiB")
 }
 
@@ -165,7 +166,8 @@ mod tests {
         assert_eq!(byte_size("1024"), Ok(1024));
         assert_eq!(byte_size("2 MiB"), Ok(2 << 20));
         assert_eq!(byte_size("3kB"), Ok(3000));
-        for bad in ["0", "1.5GiB", "MiB", "-1", "99999999999999GiB"] {
+        assert_eq!(byte_size("1.5kB"), Ok(1500));
+        for bad in ["0", "1 bit", "MiB", "-1", "99999999999999GiB"] {
             assert!(byte_size(bad).is_err(), "{bad}");
         }
     }

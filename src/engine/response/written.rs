@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::model::json::as_number;
 use crate::model::{Problem, Protocol};
 
 /// One message for each thing that was accepted but has no effect.
@@ -49,7 +48,7 @@ impl<'a> Written<'a> {
 
     /// A number of bytes, bare or with a unit.
     pub(super) fn size(&self) -> Result<u64, Problem> {
-        crate::model::size::parse_size(&crate::model::json::to_text(self.value))
+        parse_size(&to_text(self.value))
             .ok_or_else(|| self.must_be("a size such as 512 or \"2MiB\""))
     }
 
