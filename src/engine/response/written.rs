@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::model::json::to_text;
+use crate::model::size::parse_size;
 use crate::model::{Problem, Protocol};
 
 /// One message for each thing that was accepted but has no effect.
