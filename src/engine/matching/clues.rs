@@ -85,7 +85,7 @@ pub(super) fn of_all(predicates: &[Predicate]) -> Vec<Clause> {
             Predicate::Or(branches) => clauses.extend(of_any(branches)),
             Predicate::Not(_) | Predicate::Inject(_) => {}
         }
-        if predicate.has_script(&|_| true) {
+        if predicate.has_script() {
             break;
         }
     }

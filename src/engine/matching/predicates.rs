@@ -52,9 +52,8 @@ impl Predicates {
     ) -> Result<Self, Problem> {
         let list: SmallVec<[Predicate; 1]> =
             Compiler { protocol, allow_injection }.list(predicates, "predicates")?;
-        let has_scripts = list.iter().any(|predicate| predicate.has_script(&|_| true));
-        let is_unskippable = list.iter().any(|predicate| predicate.has_script(&has_effects));
-        let clauses = if is_unskippable { Box::default() } else { clues::of_all(&list).into() };
+        let has_scripts = list.iter().any(Predicate::has_script);
+        let clauses = clues::of_all(&list).into();
         Ok(Self { list, clauses, has_scripts })
     }
 
@@ -77,28 +76,14 @@ impl Predicates {
         self.has_scripts
     }
 
-    /// Mountebank evaluates every predicate of a stub, even after one has failed. Only a script
-    /// that changes state can tell, so only those are run then.
     fn run(&self, probe: &Probe<'_>, mut answers: &[bool]) -> Result<Option<usize>, Halt<'_>> {
         for (position, predicate) in self.list.iter().enumerate() {
-            if predicate.holds(probe, &mut answers)? {
-                continue;
+            if !predicate.holds(probe, &mut answers)? {
+                return Ok(Some(position));
             }
-            if self.has_scripts {
-                for later in
-                    self.list[position + 1..].iter().filter(|later| later.has_script(&has_effects))
-                {
-                    later.holds(probe, &mut answers)?;
-                }
-            }
-            return Ok(Some(position));
         }
         Ok(None)
     }
-}
-
-fn has_effects(script: &Script) -> bool {
-    script.needs().state || script.needs().global
 }
 
 enum Halt<'a> {
@@ -128,14 +113,12 @@ impl Predicate {
         }
     }
 
-    pub(super) fn has_script(&self, such_that: &dyn Fn(&Script) -> bool) -> bool {
+    pub(super) fn has_script(&self) -> bool {
         match self {
             Self::Compare(_) => false,
-            Self::Not(inner) => inner.has_script(such_that),
-            Self::And(parts) | Self::Or(parts) => {
-                parts.iter().any(|part| part.has_script(such_that))
-            }
-            Self::Inject(script) => such_that(script),
+            Self::Not(inner) => inner.has_script(),
+            Self::And(parts) | Self::Or(parts) => parts.iter().any(Self::has_script),
+            Self::Inject(_) => true,
         }
     }
 }

@@ -82,7 +82,7 @@ fn a_script_that_would_run_is_never_skipped() {
     let stubs = [
         json!([path(0), pure]),
         json!([pure, path(1)]),
-        json!([path(2), counting]),
+        json!([{"or": [counting, path(2)]}]),
         json!([path(3)]),
         json!([path(4)]),
     ];

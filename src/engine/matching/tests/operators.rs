@@ -183,8 +183,8 @@ fn scripts_are_asked_in_order_and_only_as_far_as_needed() {
         ["() => 1", "() => 2", "c => c.state.n++"]
     );
     assert_eq!(
-        [next(&[true, true]), next(&[false, false]), next(&[false, false, true])],
-        ["match", "c => c.state.n++", "miss"]
+        [next(&[true, true]), next(&[false, false]), next(&[true, false])],
+        ["match", "miss", "miss"]
     );
     assert_eq!(predicates.first_failed(&Probe::new(&request), &[true, false]), Some(1));
 }
