@@ -135,3 +135,26 @@ fn a_node_that_joins_after_the_log_was_purged_gets_a_snapshot_with_the_keys() {
         assert_eq!(revision(&insist(node, &created)), revision(&first));
     }
 }
+
+/// `format-1.redb.gz` holds a snapshot, later entries of several kinds, and a write that was parked
+/// long ago. Every release must go on opening it, so it is never made again.
+#[test]
+fn a_state_directory_in_format_1_still_opens() {
+    let mut fleet = Fleet::empty(&[], false);
+    let mut node = fleet.prepare(0, &[]);
+    fs::create_dir(node.state_dir()).unwrap();
+    fs::write(node.state_dir().join("FORMAT"), "1\n").unwrap();
+    let mut log = flate2::read::GzDecoder::new(&include_bytes!("format-1.redb.gz")[..]);
+    std::io::copy(&mut log, &mut fs::File::create(node.state_dir().join("raft.redb")).unwrap()).unwrap();
+    node.spawn();
+    fleet.nodes.push(node);
+    fleet.add();
+    for node in fleet.running() {
+        assert_eq!(texts(node, 9101), ["snapshotted", "logged", "last"]);
+        assert_eq!(node.get("/__rift/9101/logged").text(), "logged");
+        assert_eq!(node.get("/front-door/routes").json()["routes"][0]["match"]["host"], "old.test");
+        assert_eq!(node.members()["fleet_name"], "format one");
+        let parked = fate(node, &uuid::Uuid::from_u128(1).to_string());
+        assert!(parked["detail"].as_str().unwrap().starts_with("expired"), "{parked}");
+    }
+}
