@@ -106,6 +106,7 @@ impl Control {
     }
 
     async fn seek_first_admission(&self) -> Result<(), Problem> {
+        tracing::info!("asking the seeds for admission, for up to {} s", JOIN_TIMEOUT.as_secs());
         let deadline = Instant::now() + JOIN_TIMEOUT;
         let refusal = loop {
             match self.seek_admission().await {

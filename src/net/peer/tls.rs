@@ -40,7 +40,7 @@ pub(super) fn connector() -> io::Result<TlsConnector> {
 
 /// Accepts whatever certificate the server can sign for.
 #[derive(Debug)]
-pub struct AnyCertificate(pub Arc<CryptoProvider>);
+struct AnyCertificate(Arc<CryptoProvider>);
 
 impl ServerCertVerifier for AnyCertificate {
     fn verify_server_cert(

@@ -145,7 +145,8 @@ fn a_state_directory_in_format_1_still_opens() {
     fs::create_dir(node.state_dir()).unwrap();
     fs::write(node.state_dir().join("FORMAT"), "1\n").unwrap();
     let mut log = flate2::read::GzDecoder::new(&include_bytes!("format-1.redb.gz")[..]);
-    std::io::copy(&mut log, &mut fs::File::create(node.state_dir().join("raft.redb")).unwrap()).unwrap();
+    std::io::copy(&mut log, &mut fs::File::create(node.state_dir().join("raft.redb")).unwrap())
+        .unwrap();
     node.spawn();
     fleet.nodes.push(node);
     fleet.add();

@@ -70,10 +70,6 @@ impl Node {
 
     /// Starts the process, for the first time or again, without waiting for it.
     pub fn spawn(&mut self) {
-        self.spawn_with(|_| {});
-    }
-
-    pub fn spawn_with(&mut self, adjust: impl FnOnce(&mut Command)) {
         assert!(self.child.is_none(), "node {} is running already", self.place);
         let Ports { probe, peer, advertised, .. } = self.ports;
         if advertised != peer {
@@ -91,7 +87,6 @@ impl Node {
             format!("--cluster-state-dir={}", self.state_dir().display()),
         ]);
         command.args(&self.flags).stdout(log.try_clone().unwrap()).stderr(log);
-        adjust(&mut command);
         self.child = Some(command.spawn().unwrap());
     }
 
