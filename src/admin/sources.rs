@@ -74,6 +74,13 @@ async fn load(
     let written = admin.control.write(Write::new(op)).await?;
     if let Written::Done(committed) = written {
         warnings.extend(left_alone(&committed.applied));
+        let removed = |port| {
+            format!(
+                "stored imposter {port} is removed, as the config file replaces what was stored"
+            )
+        };
+        warnings.extend(committed.applied.deleted.iter().map(removed));
+        log_findings(admin, &committed.applied);
     }
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(())
@@ -122,6 +129,11 @@ fn validate(
     }
     let free_ports = admin.free_ports_for(&imposters);
     Ok((Load { mode, imposters, free_ports, routes }, warnings))
+}
+
+fn log_findings(admin: &AdminState, applied: &Applied) {
+    let changed = [&applied.created, &applied.replaced, &applied.stub_patched];
+    super::warnings::log_for(admin, changed.into_iter().flatten().copied());
 }
 
 fn left_alone(applied: &Applied) -> impl Iterator<Item = String> {
@@ -184,6 +196,7 @@ async fn reload(request: AdminRequest) -> WriteAnswer {
     });
     let done = done.await?;
     warnings.extend(left_alone(done.applied()));
+    log_findings(admin, done.applied());
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let mut report = changes(done.applied());
     report["message"] = "Reloaded".into();

@@ -6,12 +6,13 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::AdminState;
 use crate::engine::matching;
 use crate::engine::response::{ResponseRules, Responses};
 use crate::limits::{MAX_IMPOSTER_WARNINGS, REMEMBERED_STUB_BYTES};
 use crate::model::Settings;
 use crate::model::config::{ImposterConfig, NewImposter, protocol_of};
-use crate::model::json::{is_truthy, truthy};
+use crate::model::json::{is_truthy, to_text, truthy};
 use crate::model::schema::Vocabulary;
 
 static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(Vocabulary::default);
@@ -73,6 +74,34 @@ impl Memo {
     }
 }
 
+/// Logs the findings about imposters that a config file has just brought, whose views may not show
+/// them. It is off the path of starting, as it reads every stub again.
+pub(super) fn log_for(admin: &AdminState, ports: impl Iterator<Item = u16>) {
+    let (view, settings) = (admin.control.view(), admin.settings.clone());
+    let imposters: Vec<_> =
+        ports.filter_map(|port| view.config.imposters.get(&port).cloned()).collect();
+    tokio::task::spawn_blocking(move || {
+        for imposter in imposters {
+            // A catch-all is a mistake only when stubs follow it, which has a finding of its own.
+            for finding in Memo::default()
+                .list(&settings, &imposter)
+                .iter()
+                .filter(|it| it["warningType"] != "catch_all")
+            {
+                let stub = finding
+                    .get("stubIndex")
+                    .map(|index| format!(", stub {index}"))
+                    .unwrap_or_default();
+                tracing::warn!(
+                    "imposter {}{stub}: {}",
+                    imposter.port,
+                    to_text(&finding["message"])
+                );
+            }
+        }
+    });
+}
+
 /// Every finding but unknown keys.
 pub(super) fn of_new(settings: &Settings, imposter: &NewImposter) -> Vec<Value> {
     let fields = &imposter.fields;
@@ -104,7 +133,8 @@ fn unknown_keys(imposter: &Value) -> impl Iterator<Item = String> + use<> {
 fn ignored_in_stub(stub: &Value, rules: Option<&ResponseRules>) -> Vec<String> {
     let mut responses = stub["responses"].as_array().into_iter().flatten();
     // A response of one key has none to ignore, which spares compiling most stubs again.
-    if responses.clone().all(|response| response.as_object().is_some_and(|keys| keys.len() == 1)) {
+    let is_bare = |keys: &serde_json::Map<_, _>| keys.len() == 1 && !keys.contains_key("fault");
+    if responses.clone().all(|response| response.as_object().is_some_and(is_bare)) {
         return Vec::new();
     }
     let compiled = rules.and_then(|rules| Responses::compile(stub, rules).ok());

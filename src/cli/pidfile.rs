@@ -21,6 +21,15 @@ pub(super) struct Pidfile {
 impl Pidfile {
     /// Proves that the file can be written, without yet letting anyone see it.
     pub fn prepare(path: &Path) -> Result<Self, Problem> {
+        if let Ok(earlier) = File::open(path)
+            && earlier.metadata().is_ok_and(|found| found.is_file())
+            && matches!(earlier.try_lock_shared(), Err(TryLockError::WouldBlock))
+        {
+            tracing::warn!(
+                "another server uses {}, and `stop` will no longer find it; give each its own --pidfile",
+                path.display()
+            );
+        }
         let staged = StagedFile::write(path, &std::process::id().to_string())?;
         if staged.file.metadata().is_ok_and(|written| written.is_file()) {
             staged.file.try_lock().map_err(|error| files::failure("lock", path, error))?;

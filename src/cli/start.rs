@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{MembarrierCommand, membarrier};
@@ -72,7 +73,11 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
     let received = signals.next();
     tracing::info!("{received} received; finishing requests in progress");
     std::thread::spawn(move || {
-        let received = signals.next();
+        let first_at = Instant::now();
+        let mut received = signals.next();
+        while first_at.elapsed() < limits::SIGNAL_ECHO {
+            received = signals.next();
+        }
         eprintln!("error: {received} received while stopping; exiting at once");
         std::process::exit(1);
     });

@@ -48,3 +48,7 @@ pub const PREALLOCATED_DESCRIPTORS: u64 = 16_384;
 /// How long a stopping fleet member must see no request before it closes idle connections. A busy
 /// balancer uses each of its pooled connections many times within it.
 pub const DRAIN_QUIET: Duration = Duration::from_millis(250);
+
+/// A second signal this soon is the first one again: `timeout` and terminals signal both a process
+/// and its group. A later one ends the server at once.
+pub const SIGNAL_ECHO: Duration = Duration::from_millis(250);

@@ -73,6 +73,11 @@ impl Script {
                 failure.located(code)
             ))
         })?;
+        if analysis::lacks_entry_point(code) {
+            let message =
+                "the script only defines functions, so none would run; name one `respond(ctx)`";
+            return Err(Problem::bad_data(message));
+        }
         Ok(Self::build(Hook::Rift, language, code))
     }
 

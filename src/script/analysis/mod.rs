@@ -339,3 +339,18 @@ impl<'a> RiftShape<'a> {
         Self { defines_respond, last_statement, implicit }
     }
 }
+
+/// Whether a `_rift.script`, in either language, only defines functions and none is `respond`.
+pub(super) fn lacks_entry_point(source: &str) -> bool {
+    // Rhai writes a map as `#{`, which is no JavaScript token.
+    let source = source.replace("#{", "{");
+    let Some(tokens) = Tokens::of(&source) else { return false };
+    let outermost: Vec<&str> = tokens
+        .siblings(0)
+        .map(|at| tokens.at(at))
+        .filter(|text| !matches!(*text, ";" | "async"))
+        .collect();
+    let is_other_function =
+        |item: &[&str]| matches!(item, ["fn" | "function", name, "(", "{"] if *name != "respond");
+    !outermost.is_empty() && outermost.chunks(4).all(is_other_function)
+}

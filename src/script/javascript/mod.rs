@@ -212,6 +212,9 @@ fn evaluate<'js, R: FromJs<'js>>(
     file: &str,
     strict: bool,
 ) -> Result<R> {
+    if ["RegExp.$", "RegExp.lastMatch"].iter().any(|name| source.contains(name)) {
+        ctx.eval::<(), _>("RegExp.keepLastMatch?.()")?;
+    }
     let mut options = EvalOptions::default();
     options.strict = strict;
     options.filename = Some(file.to_owned());

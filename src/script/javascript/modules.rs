@@ -13,7 +13,7 @@ macro_rules! files {
 /// Each is compiled when an engine first needs it.
 const FILES: &[(&str, &str)] = files!(
     "abort" "assert" "boot" "buffer" "clone" "console" "crypto" "ejs" "events" "fetch" "fs" "http"
-    "inspect" "loader" "locale" "net" "os" "path" "process" "querystring" "rift" "source" "stream" "string_decoder"
+    "inspect" "last_match" "loader" "locale" "net" "os" "path" "process" "querystring" "rift" "source" "stream" "string_decoder"
     "text" "timers" "url" "util" "zlib"
 );
 

@@ -93,6 +93,8 @@ module.exports = function boot(native) {
     Object.defineProperty(type.prototype, method, { value });
   }
 
+  Object.defineProperty(RegExp, 'keepLastMatch', { value: () => void load('last_match') });
+
   /** @param {number} level @returns {(...values: unknown[]) => void} */
   const writer = (level) => (...values) => {
     if (!native.logs(level)) return;

@@ -63,3 +63,18 @@ fn a_damaged_file_stops_the_import_until_it_is_mended() {
     let _server = Server::start(&["--datadir", dir.path().to_str().unwrap()]);
     assert_eq!(answer(port), "mended");
 }
+
+#[test]
+fn the_log_names_what_a_config_file_removes_and_what_it_ignores() {
+    let data = folder(&[]);
+    let flags = ["--datadir", data.path().to_str().unwrap(), "--configfile", "mocks.json"];
+    let stored = Server::start(&flags[..2]).imposter(json!({}));
+    let stubs = json!([{"responses": [{"is": {"status": 404}}, {"fault": "nope"}]}]);
+    let config = json!({"protocol": "http", "port": free_port(), "stubs": stubs}).to_string();
+    let server = Server::with_files(&flags, &[("mocks.json", &config)]);
+    for line in
+        [&format!("stored imposter {stored} is removed"), "did you mean `statusCode`", "nope"]
+    {
+        crate::support::eventually(line, || server.output().contains(line).then_some(()));
+    }
+}

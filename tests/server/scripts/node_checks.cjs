@@ -50,6 +50,7 @@ const CHECKS = [
   [() => thrown(() => new EventEmitter().emit('error', new RangeError())), 'RangeError'],
   [() => [new StringDecoder()].flatMap((decoder) => [[0x61, 0xe2, 0x82], [0xac]].map((bytes) => decoder.write(Buffer.from(bytes)))), ['a', '€']],
   [() => [new TextDecoder().decode(new TextEncoder().encode('\ufeffé')), new TextDecoder('latin1').decode(new Uint8Array([0xe9]))], ['é', 'é']],
+  [() => [/(\d)(x)?/.test('a1'), /z/.test('a'), RegExp.$1, RegExp.$2, 'b7'.replace(/b(.)/, '') + RegExp.$1], [true, false, '1', '', '7']],
   [() => [...new Headers([['B', '1'], ['a', '2'], ['b', '3']])], [['a', '2'], ['b', '1, 3']]],
   [() => [undefined, 'en-GB'].map((locale) => new Date(1e12 + 12e6 * 3).toLocaleString(locale, { timeZone: 'UTC' })), ['9/9/2001, 11:46:40 AM', '09/09/2001, 11:46:40']],
   [() => [(-1234567.8915).toLocaleString(), (1.005).toLocaleString('en', { maximumFractionDigits: 2 }), (0.5).toLocaleString('en', { minimumFractionDigits: 2 })], ['-1,234,567.892', '1.01', '0.50']],

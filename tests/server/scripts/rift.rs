@@ -105,6 +105,19 @@ fn a_syntax_error_refuses_the_write_and_names_the_line() {
 }
 
 #[test]
+fn a_script_that_nothing_would_call_is_refused() {
+    let server = server();
+    for (engine, code) in [
+        ("rhai", "fn should_inject(request, store) { #{inject: true} }"),
+        ("js", "function respnd(ctx) { return http(503); };"),
+    ] {
+        let imposter =
+            json!({ "protocol": "http", "stubs": [{ "responses": scripted(engine, code) }] });
+        assert_fails(server.post("/imposters", &imposter), 400, &["respond(ctx)"]);
+    }
+}
+
+#[test]
 fn a_failing_script_is_an_error_that_names_its_place() {
     let server = server();
     for (engine, code, limit_ms, status, part) in [
