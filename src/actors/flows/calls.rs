@@ -60,13 +60,13 @@ pub(super) struct Queued {
 pub(super) struct CallQueue {
     sender: flume::Sender<Queued>,
     /// Counts calls in flight as well as queued ones.
-    room: Semaphore,
+    room: Arc<Semaphore>,
 }
 
 impl CallQueue {
     pub fn new() -> (Self, flume::Receiver<Queued>) {
         let (sender, receiver) = flume::bounded(MAX_FLOW_CALLS_PER_OWNER);
-        (Self { sender, room: Semaphore::new(MAX_FLOW_CALLS_PER_OWNER) }, receiver)
+        (Self { sender, room: Semaphore::new(MAX_FLOW_CALLS_PER_OWNER).into() }, receiver)
     }
 }
 
@@ -226,13 +226,16 @@ impl Fleet {
         }
         let link = self.link(owner);
         let (answer, answered) = oneshot::channel();
-        let seat = link.calls.room.try_acquire();
+        let seat = link.calls.room.clone().try_acquire_owned();
         if seat.is_err()
             || link.calls.sender.try_send(Queued { call: call.clone(), answer }).is_err()
         {
             count(&self.store.counters.shed);
             return Err(lost("has too many requests waiting for it"));
         }
+        // A channel keeps its messages while any sender lives. If the owner leaves now, holding on
+        // would keep this call queued, and unanswered, for ever.
+        drop(link);
         match answered.await {
             Ok(Ok(Some(Ok(Outcome::Tenure(_))))) => Ok(Some(Ok(Outcome::Owner(owner)))),
             Ok(Ok(answer)) => Ok(answer),
