@@ -28,12 +28,17 @@ struct Written {
 impl Capacity {
     pub fn compile(written: &Value, rules: &ResponseRules) -> Result<Self, Problem> {
         let Written { concurrent, queue, refusal } = serde_path_to_error::deserialize(written)
-            .map_err(|error| Problem::bad_data(format!("capacity: {error}")).with_source(written))?;
+            .map_err(|error| {
+                Problem::bad_data(format!("capacity: {error}")).with_source(written)
+            })?;
         if concurrent == 0 || concurrent.max(queue) > MAX_CAPACITY {
-            let message = format!("capacity: `concurrent` must be at least 1, and it and `queue` at most {MAX_CAPACITY}");
+            let message = format!(
+                "capacity: `concurrent` must be at least 1, and it and `queue` at most {MAX_CAPACITY}"
+            );
             return Err(Problem::bad_data(message).with_source(written));
         }
-        let refusal = refusal.unwrap_or_else(|| json!({"is": {"statusCode": 503, "headers": {"Retry-After": "1"}}}));
+        let refusal = refusal
+            .unwrap_or_else(|| json!({"is": {"statusCode": 503, "headers": {"Retry-After": "1"}}}));
         let refusal = Responses::compile(&json!({"responses": [refusal]}), rules)
             .map_err(|problem| Problem { path: "refusal".into(), ..problem })?;
         Ok(Self { concurrent, queue, refusal })

@@ -12,7 +12,10 @@ pub enum Found<'a> {
     /// gate is open, the search goes on.
     Candidates(SmallVec<[usize; 4]>),
     /// The answer goes to [`Search::answer`].
-    NeedsScript { stub: usize, script: &'a Script },
+    NeedsScript {
+        stub: usize,
+        script: &'a Script,
+    },
     Nothing,
 }
 
@@ -35,7 +38,11 @@ impl Search {
         self.next = 0;
     }
 
-    pub fn advance<'a>(&mut self, imposter: &'a Imposter, probe: &Probe<'_>) -> Result<Found<'a>, Problem> {
+    pub fn advance<'a>(
+        &mut self,
+        imposter: &'a Imposter,
+        probe: &Probe<'_>,
+    ) -> Result<Found<'a>, Problem> {
         let mut candidates = SmallVec::new();
         let first = std::mem::replace(&mut self.next, usize::MAX);
         if first == usize::MAX {

@@ -21,7 +21,8 @@ pub struct TlsRules {
 
 impl TlsRules {
     /// The imposter's fields that its listener depends on.
-    pub const FIELDS: [&str; 6] = ["cert", "key", "passphrase", "mutualAuth", "rejectUnauthorized", "ca"];
+    pub const FIELDS: [&str; 6] =
+        ["cert", "key", "passphrase", "mutualAuth", "rejectUnauthorized", "ca"];
 
     pub fn compile(fields: &Value, settings: &Settings) -> Result<Self, Problem> {
         let text = |key: &str| truthy(fields, key).map(|value| value.as_str().unwrap_or_default());
@@ -29,11 +30,14 @@ impl TlsRules {
             (Some(cert), Some(key)) => Some(tls::identity(cert, key, text("passphrase"))?),
             (None, None) if settings.self_signed_tls || settings.default_tls.is_some() => None,
             (None, None) => {
-                return Err(Problem::bad_data("--no-self-signed-tls is set; give the imposter `cert` and `key`"));
+                return Err(Problem::bad_data(
+                    "--no-self-signed-tls is set; give the imposter `cert` and `key`",
+                ));
             }
             _ => return Err(Problem::bad_data("give `cert` and `key` together, or neither")),
         };
-        let verifies = truthy(fields, "mutualAuth").is_some() && truthy(fields, "rejectUnauthorized").is_some();
+        let verifies = truthy(fields, "mutualAuth").is_some()
+            && truthy(fields, "rejectUnauthorized").is_some();
         let client_verifier = verifies.then(|| client_verifier(&fields["ca"])).transpose()?;
         Ok(Self { identity, client_verifier })
     }

@@ -31,10 +31,22 @@ pub enum Input {
 }
 
 pub enum Job<'a> {
-    Hook { script: &'a Script, request: &'a Request<'a>, input: &'a Input, state: StateKey },
+    Hook {
+        script: &'a Script,
+        request: &'a Request<'a>,
+        input: &'a Input,
+        state: StateKey,
+    },
     /// Gives `[text, origins]`, each origin being `[UTF-16 offset, file, line, is literal text]`.
-    Template { path: &'a str, text: &'a str },
-    Formatter { module: &'a str, function: &'a str, arguments: &'a [Value] },
+    Template {
+        path: &'a str,
+        text: &'a str,
+    },
+    Formatter {
+        module: &'a str,
+        function: &'a str,
+        arguments: &'a [Value],
+    },
     /// Removes an imposter's state, and gives it as text for `AdoptState`, or else null.
     TakeState(StateKey),
     AdoptState(StateKey, &'a str),

@@ -108,7 +108,11 @@ impl<'a, 'r> Run<'a, 'r> {
     }
 
     /// Runs every behavior. The fills of the first `filled_stages` are in `fields` already.
-    pub(super) async fn behave(&mut self, mut fields: Value, filled_stages: usize) -> Result<Value, Failure> {
+    pub(super) async fn behave(
+        &mut self,
+        mut fields: Value,
+        filled_stages: usize,
+    ) -> Result<Value, Failure> {
         let response = self.response;
         for (index, stage) in response.stages().iter().enumerate() {
             self.add_waits(stage).await?;

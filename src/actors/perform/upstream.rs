@@ -24,18 +24,24 @@ pub(super) fn carry_through<'a>(
     response: &Response,
     draws: &mut Draws,
 ) -> Option<impl Future<Output = Performed> + use<'a>> {
-    let records = matches!(response.source(), Source::Proxy(proxy) if proxy.mode != Mode::Transparent);
+    let records =
+        matches!(response.source(), Source::Proxy(proxy) if proxy.mode != Mode::Transparent);
     let stub = call.stub.filter(|_| records)?;
     let index = call.imposter.stubs[stub].compiled.responses.index_of(response)?;
-    let (own, mut draws, (done, performed)) = (call.clone(), Draws::from_rng(draws), oneshot::channel());
+    let (own, mut draws, (done, performed)) =
+        (call.clone(), Draws::from_rng(draws), oneshot::channel());
     runtime::spawn(async move {
         let response = own.imposter.stubs[stub].compiled.responses.get(index);
         drop(done.send(run(&own, response, &mut draws).await));
     });
     Some(async {
         performed.await.unwrap_or_else(|_| {
-            let problem = Problem::new(ProblemKind::Internal, format!("{}: the proxy's task ended early", call.place()));
-            let reply = failure(&problem, call.imposter.protocol, call.shard.services.settings.dialect);
+            let problem = Problem::new(
+                ProblemKind::Internal,
+                format!("{}: the proxy's task ended early", call.place()),
+            );
+            let reply =
+                failure(&problem, call.imposter.protocol, call.shard.services.settings.dialect);
             Performed { reply, delay: Duration::ZERO, waited: Duration::ZERO }
         })
     })
@@ -46,8 +52,13 @@ impl<'a> Run<'a, '_> {
         if proxy.mode != Mode::Transparent || !self.response.changes_nothing() {
             return Box::pin(self.forward(proxy)).await;
         }
-        let marker = if self.call.stub.is_some() { "x-rift-proxy-error" } else { "x-rift-default-forward-error" };
-        let (reply, took) = pass(self.call, proxy).await.map_err(|it| Failure::marked(it, marker))?;
+        let marker = if self.call.stub.is_some() {
+            "x-rift-proxy-error"
+        } else {
+            "x-rift-default-forward-error"
+        };
+        let (reply, took) =
+            pass(self.call, proxy).await.map_err(|it| Failure::marked(it, marker))?;
         self.waited += took;
         Ok(Cow::Owned(self.response.mark(reply)))
     }
@@ -71,12 +82,15 @@ impl<'a> Run<'a, '_> {
                 let mut reply = self.finish(&fields)?.into_owned();
                 if let Reply::Http(response) = &mut reply {
                     if let Some(length) = announced {
-                        let mut headers = response.headers().filtered(|it| !it.is("content-length"));
+                        let mut headers =
+                            response.headers().filtered(|it| !it.is("content-length"));
                         push_header(&mut headers, "Content-Length", length);
                         *response = HttpResponse::head_only(response.status(), Headers(&headers));
                     }
                     if proxy.reports_latency() {
-                        *response = response.clone().with_header("x-rift-proxy-latency", took.as_millis().to_string());
+                        *response = response
+                            .clone()
+                            .with_header("x-rift-proxy-latency", took.as_millis().to_string());
                     }
                 }
                 Ok(Cow::Owned(reply))
@@ -97,5 +111,9 @@ impl<'a> Run<'a, '_> {
 fn announced_length(call: &Call, fields: &Value) -> Option<String> {
     call.request.http().filter(|request| request.method == "HEAD")?;
     let mut headers = fields["headers"].as_object()?.iter();
-    headers.find(|(name, _)| name.eq_ignore_ascii_case("content-length"))?.1.as_str().map(str::to_owned)
+    headers
+        .find(|(name, _)| name.eq_ignore_ascii_case("content-length"))?
+        .1
+        .as_str()
+        .map(str::to_owned)
 }

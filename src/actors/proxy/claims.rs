@@ -63,14 +63,21 @@ impl Drop for Place<'_> {
 
 impl Claims {
     /// `call_time` is how long the holder's upstream may take.
-    pub async fn take(&self, call: &Call, signature: u64, call_time: Duration) -> Result<Turn<'_>, Problem> {
+    pub async fn take(
+        &self,
+        call: &Call,
+        signature: u64,
+        call_time: Duration,
+    ) -> Result<Turn<'_>, Problem> {
         let counters = &call.shard.proxy.node.counters;
         if let Some(replay) = recorded(call, signature) {
             counters.claims_already_recorded.fetch_add(1, Relaxed);
             return Ok(Turn::Recorded(replay));
         }
         let turn = timeout(call_time + RECORDING_WAIT, self.wait(call, signature)).await;
-        let turn = turn.unwrap_or_else(|| Err(refusal("the request that is calling the upstream has not finished")));
+        let turn = turn.unwrap_or_else(|| {
+            Err(refusal("the request that is calling the upstream has not finished"))
+        });
         let outcome = match turn {
             Ok(Turn::Granted(_)) => &counters.claims_granted,
             Ok(Turn::Recorded(_)) => &counters.claims_inflight,
@@ -78,7 +85,11 @@ impl Claims {
         };
         outcome.fetch_add(1, Relaxed);
         turn.map_err(|problem| {
-            let message = format!("{}: proxyOnce cannot go ahead, and it is safe to retry: {}", call.place(), problem.message);
+            let message = format!(
+                "{}: proxyOnce cannot go ahead, and it is safe to retry: {}",
+                call.place(),
+                problem.message
+            );
             Problem { message, ..problem }
         })
     }
@@ -106,7 +117,8 @@ impl Claims {
 
     fn join(&self, subject: Subject) -> Result<(Place<'_>, Arc<Semaphore>), Problem> {
         let mut queues = self.queues.lock();
-        let (queue, length) = queues.entry(subject).or_insert_with(|| (Arc::new(Semaphore::new(1)), 0));
+        let (queue, length) =
+            queues.entry(subject).or_insert_with(|| (Arc::new(Semaphore::new(1)), 0));
         if *length > MAX_CLAIM_WAITERS {
             return Err(refusal("too many requests are waiting for the same recording"));
         }
@@ -122,8 +134,10 @@ fn refusal(message: &str) -> Problem {
 /// The imposter as this shard now serves it, and its stub that was recorded for the signature.
 fn recorded(call: &Call, signature: u64) -> Option<(Rc<Served>, usize)> {
     let config = &call.imposter.config;
-    let imposter = call.shard.served(config.port).filter(|now| now.config.created == config.created)?;
-    let stub = imposter.config.stubs.iter().position(|stub| stub.recorded_for == Some(signature))?;
+    let imposter =
+        call.shard.served(config.port).filter(|now| now.config.created == config.created)?;
+    let stub =
+        imposter.config.stubs.iter().position(|stub| stub.recorded_for == Some(signature))?;
     Some((imposter, stub))
 }
 
@@ -169,7 +183,11 @@ struct Holder {
 const HOLDER: &str = "holder";
 
 impl Holder {
-    async fn hold(self, tell: oneshot::Sender<Result<bool, Problem>>, mut released: oneshot::Receiver<()>) {
+    async fn hold(
+        self,
+        tell: oneshot::Sender<Result<bool, Problem>>,
+        mut released: oneshot::Receiver<()>,
+    ) {
         let is_taken = self.take().await;
         // After an error the lease may be ours all the same.
         let may_be_ours = is_taken != Ok(false);
@@ -201,7 +219,11 @@ impl Holder {
 
     async fn swap(&self, expected: &Value, value: &Value) -> Result<bool, Problem> {
         let commands = [
-            FlowCommand::CompareAndSet { key: HOLDER.into(), expected: expected.clone(), value: value.clone() },
+            FlowCommand::CompareAndSet {
+                key: HOLDER.into(),
+                expected: expected.clone(),
+                value: value.clone(),
+            },
             FlowCommand::Expire { key: Some(HOLDER.into()), seconds: CLAIM_LEASE.as_secs() as i64 },
         ];
         let replies = self.flows.run_on_claim(&self.imposter, &self.name, &commands).await?;

@@ -74,7 +74,8 @@ impl<'a> Trail<'a> {
     pub fn via_toward(&self, endpoint: &Endpoint, request: &HttpRequest<'_>) -> Option<String> {
         let settings = &self.call.shard.services.settings;
         let front_door = settings.front_door.as_ref().map_or(0, |(_, port)| *port);
-        let may_return = [self.call.imposter.config.port, settings.port, front_door].contains(&endpoint.port)
+        let may_return = [self.call.imposter.config.port, settings.port, front_door]
+            .contains(&endpoint.port)
             || request.headers().get("host") == Some(endpoint.authority.as_bytes())
             || is_via(request, || VIA_PREFIX.into());
         may_return.then(|| self.via())
@@ -84,7 +85,8 @@ impl<'a> Trail<'a> {
     pub fn mark(&self, Ends { local, remote }: Ends) -> Option<Mark<'a>> {
         let is_this_machine = local.ip() == remote.ip() || local.ip().to_canonical().is_loopback();
         self.call.shard.served(remote.port()).filter(|_| is_this_machine)?;
-        let (trails, connection) = (&self.call.shard.proxy.node.trails, (canonical(local), remote.port()));
+        let (trails, connection) =
+            (&self.call.shard.proxy.node.trails, (canonical(local), remote.port()));
         trails.count.fetch_add(1, Relaxed);
         trails.passed.lock().insert(connection, [&self.earlier[..], &[self.id]].concat());
         Some(Mark(trails, connection))
@@ -110,7 +112,11 @@ fn canonical(address: SocketAddr) -> SocketAddr {
 }
 
 pub(super) fn looped(call: &Call, proxy: &Proxy) -> Problem {
-    let message = format!("{}: {LOOP_WORDS}; \"{}\" must lead to another server", call.place(), proxy.address);
+    let message = format!(
+        "{}: {LOOP_WORDS}; \"{}\" must lead to another server",
+        call.place(),
+        proxy.address
+    );
     Problem::new(ProblemKind::UpstreamFailure, message)
 }
 

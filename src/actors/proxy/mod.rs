@@ -43,10 +43,18 @@ struct Shared {
 
 impl Proxies {
     /// Call it on the control thread.
-    pub fn start(settings: Arc<Settings>, control: &Control, identity: Arc<DefaultIdentity>) -> Self {
+    pub fn start(
+        settings: Arc<Settings>,
+        control: &Control,
+        identity: Arc<DefaultIdentity>,
+    ) -> Self {
         let counters = Arc::<Counters>::default();
         Self(Arc::new(Shared {
-            outside: Arc::new(Outside::new(settings, identity, Some(tokio::runtime::Handle::current()))),
+            outside: Arc::new(Outside::new(
+                settings,
+                identity,
+                Some(tokio::runtime::Handle::current()),
+            )),
             claims: Claims::default(),
             recorder: Recorder::start(control, counters.clone()),
             trails: Trails::default(),
@@ -116,7 +124,9 @@ pub async fn forward<Failure: From<Problem>>(
     let (placement, _claim) = match proxy.mode {
         Mode::Once => match node.claims.take(call, signature, proxy.timeout).await? {
             Turn::Granted(claim) => (Placement::Once { signature }, Some(claim)),
-            Turn::Recorded((imposter, stub)) => return Ok(Forwarded::Recorded { imposter, stub, waited: arrived.elapsed() }),
+            Turn::Recorded((imposter, stub)) => {
+                return Ok(Forwarded::Recorded { imposter, stub, waited: arrived.elapsed() });
+            }
         },
         _ => (Placement::Always, None),
     };
@@ -141,9 +151,15 @@ async fn generate(call: &Call, proxy: &Proxy, proxy_key: u64) -> Result<Generate
         }
     }
     let allows_injection = call.shard.services.settings.allow_injection;
-    Predicates::compile(&generated.predicates, call.imposter.protocol, allows_injection).map_err(|problem| {
-        let message = format!("{}: a generated predicate is not valid: {}", call.place(), problem.message);
-        Problem { message, ..problem }
-    })?;
+    Predicates::compile(&generated.predicates, call.imposter.protocol, allows_injection).map_err(
+        |problem| {
+            let message = format!(
+                "{}: a generated predicate is not valid: {}",
+                call.place(),
+                problem.message
+            );
+            Problem { message, ..problem }
+        },
+    )?;
     Ok(generated)
 }

@@ -1,5 +1,8 @@
 //! Runs an engine on a stack of its own, so that it can wait in mid-script while its shard goes on.
-#![allow(unsafe_code, reason = "an engine's callbacks can reach the yielder only through a pointer")]
+#![allow(
+    unsafe_code,
+    reason = "an engine's callbacks can reach the yielder only through a pointer"
+)]
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -32,7 +35,10 @@ impl Fiber {
     /// Runs `work`, which may call [`Fiber::wait`]. One fiber runs one `work` at a time.
     pub async fn run(&self, stacks: &Stacks, work: &mut dyn FnMut()) -> io::Result<()> {
         let idle = stacks.0.borrow_mut().pop();
-        let stack = idle.map_or_else(|| DefaultStack::new(SCRIPT_STACK_BYTES + SCRIPT_STACK_MARGIN_BYTES), Ok)?;
+        let stack = idle.map_or_else(
+            || DefaultStack::new(SCRIPT_STACK_BYTES + SCRIPT_STACK_MARGIN_BYTES),
+            Ok,
+        )?;
         self.floor.set(stack.base().get() - SCRIPT_STACK_BYTES);
         self.abandoned.set(false);
         let body = |yielder: &Yielder<(), Wait>, ()| {

@@ -12,15 +12,23 @@ use crate::model::{Problem, ProblemKind};
 #[folder = "src/admin/console/assets"]
 struct Assets;
 
-const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const POLICY: &str =
+    "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 pub(super) fn router() -> Router<AdminState> {
-    ["/console", "/console/", "/console/{file}"].into_iter().fold(Router::new(), |router, path| router.route(path, get(serve)))
+    ["/console", "/console/", "/console/{file}"]
+        .into_iter()
+        .fold(Router::new(), |router, path| router.route(path, get(serve)))
 }
 
 async fn serve(uri: Uri) -> Result<Response, Problem> {
-    let name = uri.path().strip_prefix("/console/").filter(|name| !name.is_empty()).unwrap_or("index.html");
-    let file = Assets::get(name).ok_or_else(|| Problem::new(ProblemKind::NotFound, "the console is at /console"))?;
+    let name = uri
+        .path()
+        .strip_prefix("/console/")
+        .filter(|name| !name.is_empty())
+        .unwrap_or("index.html");
+    let file = Assets::get(name)
+        .ok_or_else(|| Problem::new(ProblemKind::NotFound, "the console is at /console"))?;
     let media_type = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

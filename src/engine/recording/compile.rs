@@ -24,11 +24,18 @@ const CONFINING_KEYS: [&str; 6] = [
 
 impl Proxy {
     /// `stub` holds the response whose `proxy` is `written`.
-    pub fn compile(written: &Value, stub: &Value, protocol: Protocol, settings: &Settings) -> Result<Self, Problem> {
+    pub fn compile(
+        written: &Value,
+        stub: &Value,
+        protocol: Protocol,
+        settings: &Settings,
+    ) -> Result<Self, Problem> {
         Self::read(written, stub, protocol, settings).map_err(|mut problem| {
             if truthy(written, "key").is_some() {
-                let is_public = |(key, _): &(&String, &Value)| !matches!(key.as_str(), "key" | "passphrase");
-                let public = members(written).filter(is_public).map(|(key, it)| (key.clone(), it.clone()));
+                let is_public =
+                    |(key, _): &(&String, &Value)| !matches!(key.as_str(), "key" | "passphrase");
+                let public =
+                    members(written).filter(is_public).map(|(key, it)| (key.clone(), it.clone()));
                 problem.details.insert("source".into(), public.collect());
             }
             problem.with_source(stub).within("proxy")
@@ -36,8 +43,13 @@ impl Proxy {
     }
 
     /// The transparent proxy of a `defaultForward`, whose URL may have a path.
-    pub fn forwarding(address: &Value, protocol: Protocol, settings: &Settings) -> Result<Self, Problem> {
-        let proxy = Self::toward(address, "defaultForward", TlsTerms::default(), protocol, settings);
+    pub fn forwarding(
+        address: &Value,
+        protocol: Protocol,
+        settings: &Settings,
+    ) -> Result<Self, Problem> {
+        let proxy =
+            Self::toward(address, "defaultForward", TlsTerms::default(), protocol, settings);
         let usable = proxy.and_then(|proxy| match &proxy.endpoint {
             Ok(_) => Ok(proxy),
             Err(problem) => Err(Problem::bad_data(&problem.message)),
@@ -45,7 +57,12 @@ impl Proxy {
         usable.map_err(|problem| problem.within("defaultForward"))
     }
 
-    fn read(written: &Value, stub: &Value, protocol: Protocol, settings: &Settings) -> Result<Self, Problem> {
+    fn read(
+        written: &Value,
+        stub: &Value,
+        protocol: Protocol,
+        settings: &Settings,
+    ) -> Result<Self, Problem> {
         let to = truthy(written, "to").ok_or_else(|| Problem::bad_data("Missing to"))?;
         let mut proxy = Self::toward(to, "proxy.to", tls_terms(written)?, protocol, settings)
             .map_err(|problem| problem.within("to"))?;
@@ -58,16 +75,21 @@ impl Proxy {
         if let Some(limit) = written.get("timeoutMs").filter(|it| !it.is_null()) {
             let most = MAX_UPSTREAM_TIMEOUT.as_millis();
             let ms = as_number(limit).filter(|ms| *ms > 0.0 && *ms <= most as f64);
-            let ms = ms.ok_or_else(|| must_be("timeoutMs", &format!("above 0 and at most {most}")))?;
+            let ms =
+                ms.ok_or_else(|| must_be("timeoutMs", &format!("above 0 and at most {most}")))?;
             proxy.timeout = Duration::from_secs_f64(ms / 1e3);
         }
         proxy.keeps_open = truthy(written, "keepalive").is_some();
         proxy.decorator = text(written, "addDecorateBehavior")?.map(str::to_owned);
         if let Some(generators) = truthy(written, "predicateGenerators") {
-            let generators = generators.as_array().ok_or_else(|| must_be("predicateGenerators", "an array"))?;
+            let generators =
+                generators.as_array().ok_or_else(|| must_be("predicateGenerators", "an array"))?;
             for (index, generator) in generators.iter().enumerate() {
                 let compiled = Generator::compile(generator, protocol);
-                proxy.generators.push(compiled.map_err(|it| it.within(format_args!("predicateGenerators[{index}]")))?);
+                proxy.generators.push(
+                    compiled
+                        .map_err(|it| it.within(format_args!("predicateGenerators[{index}]")))?,
+                );
             }
         }
         if proxy.decorator.is_some() || proxy.generators.iter().any(|it| it.script().is_some()) {
@@ -78,14 +100,24 @@ impl Proxy {
             let given = |&key: &&str| Some((key.to_owned(), stub.get(key)?.clone()));
             proxy.confinement = CONFINING_KEYS.iter().filter_map(given).collect();
         }
-        for key in ["ciphers", "secureProtocol"].into_iter().filter(|key| truthy(written, key).is_some()) {
-            proxy.warnings.push(format!("proxy.{key} has no effect: TLS 1.2 or 1.3 is used, with modern ciphers"));
+        for key in
+            ["ciphers", "secureProtocol"].into_iter().filter(|key| truthy(written, key).is_some())
+        {
+            proxy.warnings.push(format!(
+                "proxy.{key} has no effect: TLS 1.2 or 1.3 is used, with modern ciphers"
+            ));
         }
         Ok(proxy)
     }
 
     /// `name` is the key that holds the address.
-    fn toward(address: &Value, name: &str, terms: TlsTerms, protocol: Protocol, settings: &Settings) -> Result<Self, Problem> {
+    fn toward(
+        address: &Value,
+        name: &str,
+        terms: TlsTerms,
+        protocol: Protocol,
+        settings: &Settings,
+    ) -> Result<Self, Problem> {
         let example = if protocol.is_http() { "http://host:8080" } else { "tcp://host:8080" };
         let invalid = || Problem::bad_data(format!("{name} must be a URL such as {example}"));
         let written = address.as_str().ok_or_else(invalid)?;
@@ -99,9 +131,11 @@ impl Proxy {
             }
             None => written,
         };
-        let unusable = |message| Err(Problem::new(ProblemKind::InvalidProxy, message).with("source", address));
+        let unusable =
+            |message| Err(Problem::new(ProblemKind::InvalidProxy, message).with("source", address));
         let endpoint = match (protocol, url.scheme()) {
-            (Protocol::Tcp { .. }, "tcp") | (Protocol::Http | Protocol::Https, "http" | "https") => {
+            (Protocol::Tcp { .. }, "tcp")
+            | (Protocol::Http | Protocol::Https, "http" | "https") => {
                 Ok(Endpoint::new(&url, terms).ok_or_else(invalid)?)
             }
             (Protocol::Tcp { .. }, _) => unusable("Unable to proxy to any protocol other than tcp"),
@@ -135,11 +169,14 @@ impl Proxy {
             Some("proxyTransparent") => Mode::Transparent,
             Some(_) if self.dialect.rift_errors => return Err(must_be("mode", MODES)),
             Some(other) => {
-                self.warnings.push(format!("proxy.mode `{other}` acts as proxyOnce; write {MODES}"));
+                self.warnings
+                    .push(format!("proxy.mode `{other}` acts as proxyOnce; write {MODES}"));
                 Mode::Once
             }
         };
-        self.timing = match ["addWaitBehavior", "addWaitDistribution"].map(|key| truthy(written, key).is_some()) {
+        self.timing = match ["addWaitBehavior", "addWaitDistribution"]
+            .map(|key| truthy(written, key).is_some())
+        {
             [false, false] => Timing::AtOnce,
             [true, false] => Timing::AsMeasured,
             [false, true] if self.mode == Mode::Always => Timing::Distribution,
@@ -158,8 +195,12 @@ impl Proxy {
         for (name, values) in injected {
             for value in values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice) {
                 let value = to_text(value);
-                if http::HeaderName::try_from(name).is_err() || http::HeaderValue::from_bytes(value.as_bytes()).is_err() {
-                    let message = format!("injectHeaders cannot send {name:?}: its name or value holds a forbidden character");
+                if http::HeaderName::try_from(name).is_err()
+                    || http::HeaderValue::from_bytes(value.as_bytes()).is_err()
+                {
+                    let message = format!(
+                        "injectHeaders cannot send {name:?}: its name or value holds a forbidden character"
+                    );
                     return Err(Problem::bad_data(message).within("injectHeaders"));
                 }
                 push_header(&mut lines, name, &*value);
@@ -177,7 +218,11 @@ fn tls_terms(written: &Value) -> Result<TlsTerms, Problem> {
     let identity = match (text(written, "cert")?, text(written, "key")?) {
         (None, None) => None,
         (Some(cert), Some(key)) => Some(identity(cert, key, text(written, "passphrase")?)?),
-        _ => return Err(Problem::bad_data("a proxy's client certificate needs both `cert` and `key`")),
+        _ => {
+            return Err(Problem::bad_data(
+                "a proxy's client certificate needs both `cert` and `key`",
+            ));
+        }
     };
     Ok(TlsTerms { identity, ..TlsTerms::default() })
 }

@@ -13,8 +13,20 @@ use crate::model::{Dialect, Headers};
 /// Mountebank records these in base64 even when they would read as text.
 const BINARY_FAMILIES: [&str; 5] = ["audio/", "image/", "video/", "font/", "model/"];
 const BINARY_APPLICATIONS: [&str; 14] = [
-    "octet-stream", "pdf", "zip", "gzip", "x-tar", "epub+zip", "java-archive", "msword", "rtf",
-    "x-shockwave-flash", "vnd.visio", "vnd.ms-excel", "vnd.ms-powerpoint", "vnd.ms-fontobject",
+    "octet-stream",
+    "pdf",
+    "zip",
+    "gzip",
+    "x-tar",
+    "epub+zip",
+    "java-archive",
+    "msword",
+    "rtf",
+    "x-shockwave-flash",
+    "vnd.visio",
+    "vnd.ms-excel",
+    "vnd.ms-powerpoint",
+    "vnd.ms-fontobject",
 ];
 
 pub fn http_fields(status: u16, headers: Headers<'_>, body: &[u8], dialect: Dialect) -> Value {
@@ -38,7 +50,8 @@ pub fn http_fields(status: u16, headers: Headers<'_>, body: &[u8], dialect: Dial
 
 fn is_binary(headers: Headers<'_>) -> bool {
     let is_coded = |coding: &[u8]| !coding.is_empty() && !coding.eq_ignore_ascii_case(b"identity");
-    let media_type = String::from_utf8_lossy(headers.get("content-type").unwrap_or_default()).to_lowercase();
+    let media_type =
+        String::from_utf8_lossy(headers.get("content-type").unwrap_or_default()).to_lowercase();
     let application = media_type.strip_prefix("application/").unwrap_or_default();
     headers.get_all("content-encoding").any(is_coded)
         || BINARY_FAMILIES.iter().any(|family| media_type.starts_with(family))
@@ -47,7 +60,8 @@ fn is_binary(headers: Headers<'_>) -> bool {
 
 /// The object or array that `text` spells. A bare string or number stays text, quotes and all.
 pub(super) fn parse_container(text: &str) -> Option<Value> {
-    let parsed = text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str(text).ok())??;
+    let parsed =
+        text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str(text).ok())??;
     (1..=MAX_RECORDED_JSON_DEPTH).contains(&depth(&parsed)).then_some(parsed)
 }
 
@@ -56,16 +70,22 @@ fn children(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub(super) fn depth(value: &Value) -> usize {
-    usize::from(value.is_array() || value.is_object()) + children(value).map(depth).max().unwrap_or(0)
+    usize::from(value.is_array() || value.is_object())
+        + children(value).map(depth).max().unwrap_or(0)
 }
 
 /// Whether a body written as this JSON is sent as exactly `text`, also after a script has held it.
 fn is_sent_as(parsed: &Value, text: &str) -> bool {
     fn is_steady(value: &Value) -> bool {
         match value {
-            Value::Number(number) => number.as_str().len() < 16 && number_text(number.as_str()) == number.as_str(),
+            Value::Number(number) => {
+                number.as_str().len() < 16 && number_text(number.as_str()) == number.as_str()
+            }
             // JavaScript puts keys that are numbers first.
-            _ => !members(value).any(|(key, _)| key.parse::<u32>().is_ok()) && children(value).all(is_steady),
+            _ => {
+                !members(value).any(|(key, _)| key.parse::<u32>().is_ok())
+                    && children(value).all(is_steady)
+            }
         }
     }
     is_steady(parsed) && indent(parsed.to_string().as_bytes(), 4) == text.as_bytes()

@@ -14,7 +14,8 @@ use crate::script::{Hook, Script};
 use crate::select::json::{self, Tape};
 use crate::select::{JsRegex, JsonHit, JsonPath, XPath};
 
-const OPERATORS: [&str; 7] = ["equals", "deepEquals", "contains", "startsWith", "endsWith", "matches", "exists"];
+const OPERATORS: [&str; 7] =
+    ["equals", "deepEquals", "contains", "startsWith", "endsWith", "matches", "exists"];
 
 pub struct Generator(Kind);
 
@@ -74,7 +75,8 @@ impl Proxy {
         if let Request::Http(request) = &mut seen
             && !self.injected().0.is_empty()
         {
-            let mut block = request.headers().filtered(|it| self.injected().get(&it.name_text()).is_none());
+            let mut block =
+                request.headers().filtered(|it| self.injected().get(&it.name_text()).is_none());
             block.extend_from_slice(self.injected().0);
             request.header_block = block.into();
         }
@@ -93,20 +95,27 @@ impl Generator {
             return Ok(Self(Kind::Script(Script::new(Hook::Generator, source))));
         }
         let fields = written["matches"].as_object().cloned().ok_or_else(|| {
-            Problem::bad_data("a predicate generator needs `matches`, an object of request fields, or `inject`")
+            Problem::bad_data(
+                "a predicate generator needs `matches`, an object of request fields, or `inject`",
+            )
         })?;
         let operator = text(written, "predicateOperator")?;
         if operator.is_some_and(|operator| !OPERATORS.contains(&operator)) {
             return Err(must_be("predicateOperator", &format!("one of {}", OPERATORS.join(", "))));
         }
         let mut parameters = written.as_object().cloned().unwrap_or_default();
-        parameters.retain(|key, _| !matches!(key.as_str(), "matches" | "ignore" | "predicateOperator" | "inject"));
+        parameters.retain(|key, _| {
+            !matches!(key.as_str(), "matches" | "ignore" | "predicateOperator" | "inject")
+        });
 
         // What no predicate may carry is refused now, rather than on every request.
         let mut sample = parameters.clone();
         sample.insert(operator.unwrap_or("equals").into(), json!({ "data": "" }));
-        Predicates::compile(&[sample.into()], protocol, false)
-            .map_err(|problem| Problem { path: String::new(), details: Box::default(), ..problem })?;
+        Predicates::compile(&[sample.into()], protocol, false).map_err(|problem| Problem {
+            path: String::new(),
+            details: Box::default(),
+            ..problem
+        })?;
 
         let selector_of = |key| truthy(written, key).and_then(|it| it["selector"].as_str());
         let selector = match (selector_of("jsonpath"), selector_of("xpath")) {
@@ -115,7 +124,8 @@ impl Generator {
             (None, None) => None,
         };
         let ignores_case = truthy(written, "caseSensitive").is_none();
-        let except = text(written, "except")?.map(|pattern| JsRegex::new(pattern, ignores_case, false));
+        let except =
+            text(written, "except")?.map(|pattern| JsRegex::new(pattern, ignores_case, false));
         let is_binary = protocol == Protocol::Tcp { binary: true };
         Ok(Self(Kind::Matches(Box::new(Matches {
             fields,
@@ -142,7 +152,9 @@ impl Generator {
             let value = matches.value_of(field, wanted, &request[field])?;
             let expected = match operator {
                 "exists" => Some(presence(wanted, value.as_ref().unwrap_or(&Value::Null))),
-                "matches" => value.map(|it| map_text(it, &|text| Ok(regex_syntax::escape(text).into()))).transpose()?,
+                "matches" => value
+                    .map(|it| map_text(it, &|text| Ok(regex_syntax::escape(text).into())))
+                    .transpose()?,
                 _ => value,
             };
             let test: Value = expected.map(|it| (field.clone(), it)).into_iter().collect();
@@ -156,7 +168,12 @@ impl Generator {
 }
 
 impl Matches {
-    fn value_of(&self, field: &str, wanted: &Value, actual: &Value) -> Result<Option<Value>, Problem> {
+    fn value_of(
+        &self,
+        field: &str,
+        wanted: &Value,
+        actual: &Value,
+    ) -> Result<Option<Value>, Problem> {
         if actual.is_null() {
             return Ok(None);
         }
@@ -176,7 +193,9 @@ impl Matches {
     /// What is left of a text when a predicate compares it.
     fn compared(&self, text: &str) -> Result<Value, Problem> {
         let text = if self.folds_case { text.to_lowercase() } else { text.to_owned() };
-        self.except.as_ref().map_or(Ok(text.as_str().into()), |except| Ok(except.remove_all(&text)?.into()))
+        self.except
+            .as_ref()
+            .map_or(Ok(text.as_str().into()), |except| Ok(except.remove_all(&text)?.into()))
     }
 }
 
@@ -189,7 +208,9 @@ impl Selector {
                 let Some(tape) = Tape::parse(text)? else { return Ok("".into()) };
                 let root = tape.root(text);
                 let typed = |hit: JsonHit| match hit {
-                    JsonHit::Value(at) if root.at(at).kind() == json::Kind::String => hit.to_text(root).into(),
+                    JsonHit::Value(at) if root.at(at).kind() == json::Kind::String => {
+                        hit.to_text(root).into()
+                    }
                     _ => serde_json::from_str(&hit.to_text(root)).unwrap_or_default(),
                 };
                 path.select(root)?.into_iter().map(typed).collect()
@@ -199,11 +220,16 @@ impl Selector {
     }
 }
 
-fn map_text(value: Value, change: &dyn Fn(&str) -> Result<Value, Problem>) -> Result<Value, Problem> {
+fn map_text(
+    value: Value,
+    change: &dyn Fn(&str) -> Result<Value, Problem>,
+) -> Result<Value, Problem> {
     match value {
         Value::String(text) => change(&text),
         Value::Array(items) => items.into_iter().map(|item| map_text(item, change)).collect(),
-        Value::Object(members) => members.into_iter().map(|(key, it)| Ok((key, map_text(it, change)?))).collect(),
+        Value::Object(members) => {
+            members.into_iter().map(|(key, it)| Ok((key, map_text(it, change)?))).collect()
+        }
         other => Ok(other),
     }
 }
@@ -211,11 +237,14 @@ fn map_text(value: Value, change: &dyn Fn(&str) -> Result<Value, Problem>) -> Re
 /// The parts of `actual` that `wanted` names, reaching into JSON text. What has no parts is taken whole.
 fn pick(wanted: &Value, actual: &Value, folds_names: bool) -> Value {
     let parsed = actual.as_str().filter(|_| wanted.is_object()).and_then(parse_container);
-    let (Some(wanted), Some(present)) = (wanted.as_object(), parsed.as_ref().unwrap_or(actual).as_object()) else {
+    let (Some(wanted), Some(present)) =
+        (wanted.as_object(), parsed.as_ref().unwrap_or(actual).as_object())
+    else {
         return actual.clone();
     };
     let find = |(name, inner): (&String, &Value)| {
-        let by_any_case = || present.iter().find(|(key, _)| folds_names && key.eq_ignore_ascii_case(name));
+        let by_any_case =
+            || present.iter().find(|(key, _)| folds_names && key.eq_ignore_ascii_case(name));
         let (key, value) = present.get_key_value(name).or_else(by_any_case)?;
         Some((key.clone(), pick(inner, value, false)))
     };
@@ -227,13 +256,20 @@ fn remove(value: &mut Value, ignored: &Value, folds_names: bool) {
     if let Some(parsed) = value.as_str().filter(|_| is_truthy(ignored)).and_then(parse_container) {
         *value = parsed;
     }
-    let is_named = |key: &str, name: &str| key == name || folds_names && key.eq_ignore_ascii_case(name);
+    let is_named =
+        |key: &str, name: &str| key == name || folds_names && key.eq_ignore_ascii_case(name);
     match (value, ignored) {
         (Value::Array(items), _) => items.iter_mut().for_each(|item| remove(item, ignored, false)),
-        (value, Value::Array(names)) => names.iter().for_each(|name| remove(value, name, folds_names)),
-        (Value::Object(present), Value::String(name)) => present.retain(|key, _| !is_named(key, name)),
+        (value, Value::Array(names)) => {
+            names.iter().for_each(|name| remove(value, name, folds_names))
+        }
+        (Value::Object(present), Value::String(name)) => {
+            present.retain(|key, _| !is_named(key, name))
+        }
         (Value::Object(present), Value::Object(names)) => present.retain(|key, inner| {
-            let Some((_, within)) = names.iter().find(|(name, _)| is_named(key, name)) else { return true };
+            let Some((_, within)) = names.iter().find(|(name, _)| is_named(key, name)) else {
+                return true;
+            };
             remove(inner, within, false);
             *within != true
         }),
@@ -246,7 +282,8 @@ fn presence(wanted: &Value, actual: &Value) -> Value {
     if !wanted.is_object() || !actual.is_object() {
         return (!actual.is_null() && !to_text(actual).is_empty()).into();
     }
-    let absent = members(wanted).filter(|(name, _)| !members(actual).any(|(key, _)| key.eq_ignore_ascii_case(name)));
+    let absent = members(wanted)
+        .filter(|(name, _)| !members(actual).any(|(key, _)| key.eq_ignore_ascii_case(name)));
     let present = members(actual).map(|(key, value)| (key.clone(), presence(&wanted[key], value)));
     present.chain(absent.map(|(name, _)| (name.clone(), false.into()))).collect()
 }
@@ -273,26 +310,65 @@ mod tests {
 
     #[test]
     fn generated_predicates_hold_for_the_request_that_they_came_from() {
-        let request = request("/a(1?q=1&q=2&r=x", r#"{"id":9007199254740993,"o":{"k":"V","n":1},"l":["a","b"]}"#);
+        let request = request(
+            "/a(1?q=1&q=2&r=x",
+            r#"{"id":9007199254740993,"o":{"k":"V","n":1},"l":["a","b"]}"#,
+        );
         let whole = |field: &str| json!({ field: true });
         for (generator, test) in [
-            (json!({ "matches": { "path": true, "method": false } }), json!({ "deepEquals": { "path": "/a(1" } })),
-            (json!({ "matches": { "query": { "q": true, "absent": true } } }), json!({ "equals": { "query": { "q": ["1", "2"] } } })),
-            (json!({ "matches": { "headers": { "x-id": true } } }), json!({ "equals": { "headers": { "X-Id": "7" } } })),
-            (json!({ "matches": { "body": { "o": { "k": true } } } }), json!({ "equals": { "body": { "o": { "k": "V" } } } })),
-            (json!({ "matches": whole("body"), "jsonpath": { "selector": "$.id" } }), json!({ "deepEquals": { "body": 9007199254740993_u64 } })),
-            (json!({ "matches": whole("body"), "jsonpath": { "selector": "$.l[*]" } }), json!({ "deepEquals": { "body": ["a", "b"] } })),
-            (json!({ "matches": whole("body"), "jsonpath": { "selector": "$.o" } }), json!({ "deepEquals": { "body": { "k": "V", "n": 1 } } })),
-            (json!({ "matches": whole("path"), "predicateOperator": "matches" }), json!({ "matches": { "path": "/a\\(1" } })),
-            (json!({ "matches": { "query": { "r": true, "s": true } }, "predicateOperator": "exists" }), json!({ "exists": { "query": { "r": true, "s": false } } })),
-            (json!({ "matches": whole("query"), "ignore": { "query": "q" }, "predicateOperator": "equals" }), json!({ "equals": { "query": { "r": "x" } } })),
+            (
+                json!({ "matches": { "path": true, "method": false } }),
+                json!({ "deepEquals": { "path": "/a(1" } }),
+            ),
+            (
+                json!({ "matches": { "query": { "q": true, "absent": true } } }),
+                json!({ "equals": { "query": { "q": ["1", "2"] } } }),
+            ),
+            (
+                json!({ "matches": { "headers": { "x-id": true } } }),
+                json!({ "equals": { "headers": { "X-Id": "7" } } }),
+            ),
+            (
+                json!({ "matches": { "body": { "o": { "k": true } } } }),
+                json!({ "equals": { "body": { "o": { "k": "V" } } } }),
+            ),
+            (
+                json!({ "matches": whole("body"), "jsonpath": { "selector": "$.id" } }),
+                json!({ "deepEquals": { "body": 9007199254740993_u64 } }),
+            ),
+            (
+                json!({ "matches": whole("body"), "jsonpath": { "selector": "$.l[*]" } }),
+                json!({ "deepEquals": { "body": ["a", "b"] } }),
+            ),
+            (
+                json!({ "matches": whole("body"), "jsonpath": { "selector": "$.o" } }),
+                json!({ "deepEquals": { "body": { "k": "V", "n": 1 } } }),
+            ),
+            (
+                json!({ "matches": whole("path"), "predicateOperator": "matches" }),
+                json!({ "matches": { "path": "/a\\(1" } }),
+            ),
+            (
+                json!({ "matches": { "query": { "r": true, "s": true } }, "predicateOperator": "exists" }),
+                json!({ "exists": { "query": { "r": true, "s": false } } }),
+            ),
+            (
+                json!({ "matches": whole("query"), "ignore": { "query": "q" }, "predicateOperator": "equals" }),
+                json!({ "equals": { "query": { "r": "x" } } }),
+            ),
         ] {
             let predicates = generate(&generator, &request).predicates;
             let mut expected = test;
-            generator.get("jsonpath").into_iter().for_each(|path| expected["jsonpath"] = path.clone());
+            generator
+                .get("jsonpath")
+                .into_iter()
+                .for_each(|path| expected["jsonpath"] = path.clone());
             assert_eq!(predicates, [expected]);
             let compiled = Predicates::compile(&predicates, Protocol::Http, false).unwrap();
-            assert!(matches!(compiled.test(&Probe::new(&request), &[]), Ok(Verdict::Match)), "{generator}");
+            assert!(
+                matches!(compiled.test(&Probe::new(&request), &[]), Ok(Verdict::Match)),
+                "{generator}"
+            );
         }
     }
 
@@ -302,7 +378,11 @@ mod tests {
             (json!({ "matches": { "path": true, "query": true } }), "/A1?y=2&x=1", "/a1?x=1"),
             (json!({ "matches": { "path": true }, "except": "\\d" }), "/a2", "/b1"),
             (json!({ "matches": { "path": true }, "caseSensitive": true }), "/a1", "/A1"),
-            (json!({ "matches": { "path": true, "query": true }, "ignore": { "query": ["y"] } }), "/a1?x=1&y=3", "/a1?x=2"),
+            (
+                json!({ "matches": { "path": true, "query": true }, "ignore": { "query": ["y"] } }),
+                "/a1?x=1&y=3",
+                "/a1?x=2",
+            ),
         ] {
             let signature = |target| generate(&generator, &request(target, "")).signature();
             assert_eq!(signature("/a1?x=1&y=2"), signature(same), "{generator}");

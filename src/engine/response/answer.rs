@@ -81,10 +81,14 @@ impl Response {
     pub fn mark(&self, reply: Reply) -> Reply {
         match reply {
             Reply::Http(response) if self.rules.dialect.markers => {
-                let own = [&self.rules.marker("x-rift-imposter")[..], &self.delivery.markers].concat();
-                let is_new = |line: &Header<'_>| response.headers().get(&line.name_text()).is_none();
+                let own =
+                    [&self.rules.marker("x-rift-imposter")[..], &self.delivery.markers].concat();
+                let is_new =
+                    |line: &Header<'_>| response.headers().get(&line.name_text()).is_none();
                 let lines: Vec<_> = Headers(&own).iter().filter(is_new).collect();
-                Reply::Http(lines.iter().fold(response, |it, line| it.with_header(line.name, line.value)))
+                Reply::Http(
+                    lines.iter().fold(response, |it, line| it.with_header(line.name, line.value)),
+                )
             }
             other => other,
         }

@@ -72,7 +72,8 @@ impl Response {
             }
             ("proxy", _) => {
                 let (protocol, settings) = (compiled.rules.protocol, &around.rules.settings);
-                let mut proxy = Proxy::compile(&response["proxy"], around.stub, protocol, settings)?;
+                let mut proxy =
+                    Proxy::compile(&response["proxy"], around.stub, protocol, settings)?;
                 warnings.append(&mut proxy.warnings);
                 compiled.source = Source::Proxy(Box::new(proxy));
                 compiled.delivery.markers = compiled.rules.marker("x-rift-proxy");

@@ -61,7 +61,10 @@ pub(super) fn spawn(kind: RuntimeKind, task: impl Future<Output = ()> + 'static)
 pub(super) async fn park(kind: RuntimeKind, descriptor: BorrowedFd<'_>) -> io::Result<()> {
     match kind {
         RuntimeKind::Glommio => Ok(glommio::io::PollableFd::new(descriptor)?.readable().await?),
-        #[expect(deprecated, reason = "unsound only if the descriptor can close, and this one is borrowed")]
+        #[expect(
+            deprecated,
+            reason = "unsound only if the descriptor can close, and this one is borrowed"
+        )]
         RuntimeKind::Portable => {
             AsyncFd::with_interest(descriptor, Interest::READABLE)?.readable().await.map(drop)
         }

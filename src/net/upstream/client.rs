@@ -27,14 +27,16 @@ impl Upstreams {
         let started = runtime::woke_at();
         let time_left = || limit.saturating_sub(runtime::woke_at() - started);
         let is_repeatable = request.is_repeatable();
-        let max_idle = if is_repeatable { UPSTREAM_IDLE_LIFETIME } else { UPSTREAM_IDLE_FOR_WRITES };
+        let max_idle =
+            if is_repeatable { UPSTREAM_IDLE_LIFETIME } else { UPSTREAM_IDLE_FOR_WRITES };
         let mut pooled = self.pool.take(endpoint.pool_key, max_idle);
         loop {
             let may_be_stale = pooled.is_some();
             let (mut stream, ends) = match pooled.take() {
                 Some(connection) => connection,
                 None => {
-                    let dialling = Box::pin(runtime::timeout(time_left(), self.dial(endpoint, gateway)));
+                    let dialling =
+                        Box::pin(runtime::timeout(time_left(), self.dial(endpoint, gateway)));
                     dialling.await.ok_or(UpstreamError::TimedOut)??
                 }
             };

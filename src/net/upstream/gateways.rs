@@ -35,7 +35,11 @@ impl Gateways {
         let spared = given("no_proxy").or_else(|| given("NO_PROXY")).unwrap_or_default();
         Self {
             by_scheme: ["http_proxy", "https_proxy"].map(gateway),
-            spared: spared.split([',', ' ']).filter(|it| !it.is_empty()).map(Spared::parse).collect(),
+            spared: spared
+                .split([',', ' '])
+                .filter(|it| !it.is_empty())
+                .map(Spared::parse)
+                .collect(),
         }
     }
 
@@ -51,7 +55,8 @@ impl Gateways {
 impl Gateway {
     fn parse(variable: &'static str, text: &str) -> Option<Self> {
         let scheme = if text.contains("://") { "" } else { "http://" };
-        let url = Url::parse(&format!("{scheme}{text}")).ok().filter(|url| url.scheme() == "http")?;
+        let url =
+            Url::parse(&format!("{scheme}{text}")).ok().filter(|url| url.scheme() == "http")?;
         let endpoint = Endpoint::new(&url, TlsTerms::default())?;
         Some(Self { variable, endpoint, credentials: basic_credentials(&url) })
     }
@@ -70,7 +75,8 @@ impl Spared {
         if let Ok(network) = entry.parse().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
             return Self::Network(network);
         }
-        let with_port = entry.rsplit_once(':').and_then(|(host, port)| Some((host, Some(port.parse().ok()?))));
+        let with_port =
+            entry.rsplit_once(':').and_then(|(host, port)| Some((host, Some(port.parse().ok()?))));
         let (host, port) = with_port.unwrap_or((entry, None));
         Self::Host(host.trim_start_matches(['*', '.']).to_ascii_lowercase(), port)
     }
@@ -78,8 +84,12 @@ impl Spared {
     fn covers(&self, endpoint: &Endpoint) -> bool {
         match (self, &endpoint.host) {
             (Self::Everything, _) => true,
-            (Self::Network(network), Host::Ipv4(address)) => network.contains(&IpAddr::V4(*address)),
-            (Self::Network(network), Host::Ipv6(address)) => network.contains(&IpAddr::V6(*address)),
+            (Self::Network(network), Host::Ipv4(address)) => {
+                network.contains(&IpAddr::V4(*address))
+            }
+            (Self::Network(network), Host::Ipv6(address)) => {
+                network.contains(&IpAddr::V6(*address))
+            }
             (Self::Network(_), Host::Domain(_)) => false,
             (Self::Host(_, Some(port)), _) if *port != endpoint.port => false,
             (Self::Host(spared, _), Host::Domain(name)) => {

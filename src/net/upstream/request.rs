@@ -65,6 +65,8 @@ impl Outgoing<'_> {
 
 /// A client's `Connection: close` would end a pooled connection, and come back to be recorded.
 fn stays_behind(header: &Header<'_>) -> bool {
-    ["host", "expect", "upgrade", "http2-settings", "proxy-connection"].iter().any(|name| header.is(name))
+    ["host", "expect", "upgrade", "http2-settings", "proxy-connection"]
+        .iter()
+        .any(|name| header.is(name))
         || header.is("connection") && !header.value.eq_ignore_ascii_case(b"keep-alive")
 }

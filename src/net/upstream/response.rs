@@ -61,9 +61,13 @@ impl Head {
             if let Some((head, length)) = Self::parse(inbox.bytes())? {
                 inbox.consume(length);
                 match head.status {
-                    101 => return Err(broken("it switched protocols, which a proxy cannot follow")),
+                    101 => {
+                        return Err(broken("it switched protocols, which a proxy cannot follow"));
+                    }
                     200.. => return Ok(head),
-                    _ if interim == MAX_INTERIM_RESPONSES => return Err(broken("it sends only 1xx responses")),
+                    _ if interim == MAX_INTERIM_RESPONSES => {
+                        return Err(broken("it sends only 1xx responses"));
+                    }
                     _ => interim += 1,
                 }
             } else if has_begun {
@@ -85,19 +89,27 @@ impl Head {
         let mut slots = [const { MaybeUninit::uninit() }; MAX_HEADERS];
         let mut parsed = httparse::Response::new(&mut []);
         let strict = httparse::ParserConfig::default();
-        let length = match strict.parse_response_with_uninit_headers(&mut parsed, window, &mut slots) {
-            Ok(httparse::Status::Complete(length)) => length,
-            Ok(httparse::Status::Partial) if window.len() < MAX_HEAD_BYTES => return Ok(None),
-            Ok(httparse::Status::Partial) => return Err(broken(format!("its head is over {MAX_HEAD_BYTES} bytes"))),
-            Err(error) => return Err(broken(format!("it is not HTTP/1 ({error})"))),
-        };
-        let status = parsed.code.filter(|code| *code >= 100).ok_or_else(|| broken("its status is below 100"))?;
+        let length =
+            match strict.parse_response_with_uninit_headers(&mut parsed, window, &mut slots) {
+                Ok(httparse::Status::Complete(length)) => length,
+                Ok(httparse::Status::Partial) if window.len() < MAX_HEAD_BYTES => return Ok(None),
+                Ok(httparse::Status::Partial) => {
+                    return Err(broken(format!("its head is over {MAX_HEAD_BYTES} bytes")));
+                }
+                Err(error) => return Err(broken(format!("it is not HTTP/1 ({error})"))),
+            };
+        let status = parsed
+            .code
+            .filter(|code| *code >= 100)
+            .ok_or_else(|| broken("its status is below 100"))?;
         let (mut declared, mut is_chunked) = (None, false);
         let (mut persists, mut closes) = (parsed.version == Some(1), false);
         for &httparse::Header { name, value } in &*parsed.headers {
             if name.eq_ignore_ascii_case("content-length") {
-                let length = parse_length(value).filter(|it| declared.is_none_or(|first| first == *it));
-                declared = Some(length.ok_or_else(|| broken("its Content-Length is not one number"))?);
+                let length =
+                    parse_length(value).filter(|it| declared.is_none_or(|first| first == *it));
+                declared =
+                    Some(length.ok_or_else(|| broken("its Content-Length is not one number"))?);
             } else if name.eq_ignore_ascii_case("transfer-encoding") {
                 if !value.eq_ignore_ascii_case(b"chunked") {
                     return Err(broken("its Transfer-Encoding is not `chunked`"));
@@ -130,9 +142,14 @@ async fn read_more(stream: &mut Stream, inbox: &mut Inbox<'_>) -> Result<(), Ups
 
 impl Upstreams {
     /// The answer, and whether the connection can carry another.
-    pub(super) async fn receive(&self, stream: &mut Stream, is_head: bool) -> Result<(Fetched, bool), UpstreamError> {
+    pub(super) async fn receive(
+        &self,
+        stream: &mut Stream,
+        is_head: bool,
+    ) -> Result<(Fetched, bool), UpstreamError> {
         let mut inbox = Inbox::new(&self.buffers);
-        let Head { status, lines, mut framing, mut keeps_alive } = Head::read(stream, &mut inbox).await?;
+        let Head { status, lines, mut framing, mut keeps_alive } =
+            Head::read(stream, &mut inbox).await?;
         if is_head || matches!(status, 204 | 304) {
             // Some servers send the body that they announce here, and it must not reach the next caller.
             keeps_alive &= matches!(framing, Framing::Length(0) | Framing::UntilClose) && !is_head;
@@ -149,7 +166,11 @@ impl Upstreams {
             let used = match framing {
                 Framing::Chunked => chunks.feed(inbox.bytes(), &mut body).map_err(broken)?,
                 Framing::Length(_) | Framing::UntilClose => {
-                    let wanted = if framing == Framing::UntilClose { usize::MAX } else { announced as usize - body.len() };
+                    let wanted = if framing == Framing::UntilClose {
+                        usize::MAX
+                    } else {
+                        announced as usize - body.len()
+                    };
                     let data = &inbox.bytes()[..wanted.min(inbox.bytes().len())];
                     body.extend_from_slice(data);
                     data.len()
@@ -171,7 +192,9 @@ impl Upstreams {
                     Ok(false) => break,
                     // Many servers close without TLS's goodbye.
                     Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
-                    Err(error) if error.kind() == io::ErrorKind::TimedOut => return Err(error.into()),
+                    Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                        return Err(error.into());
+                    }
                     Err(error) => return Err(broken(error)),
                 },
                 _ => read_more(stream, &mut inbox).await?,
@@ -192,14 +215,25 @@ mod tests {
         for end in 0..text.len() {
             assert!(Head::parse(&text[..end]).unwrap().is_none(), "{end}");
         }
-        let whole = Head { status: 201, lines: text.to_vec(), framing: Framing::Length(2), keeps_alive: true };
+        let whole = Head {
+            status: 201,
+            lines: text.to_vec(),
+            framing: Framing::Length(2),
+            keeps_alive: true,
+        };
         assert_eq!(Head::parse(text).unwrap(), Some((whole, text.len())));
     }
 
     #[test]
     fn doubtful_framing_is_refused_or_ends_the_connection() {
-        let parse = |headers: &str| Head::parse(format!("HTTP/1.1 200 OK\r\n{headers}\r\n\r\n").as_bytes());
-        for headers in ["Content-Length: 1\r\nContent-Length: 2", "Content-Length: -1", "Transfer-Encoding: gzip", "A : b"] {
+        let parse =
+            |headers: &str| Head::parse(format!("HTTP/1.1 200 OK\r\n{headers}\r\n\r\n").as_bytes());
+        for headers in [
+            "Content-Length: 1\r\nContent-Length: 2",
+            "Content-Length: -1",
+            "Transfer-Encoding: gzip",
+            "A : b",
+        ] {
             assert!(parse(headers).is_err(), "{headers}");
         }
         let (both, _) = parse("Content-Length: 1\r\nTransfer-Encoding: chunked").unwrap().unwrap();

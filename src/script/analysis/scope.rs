@@ -44,7 +44,9 @@ pub fn declared<'a>(tokens: &Tokens<'a>) -> HashSet<&'a str> {
             }
             "class" if tokens.of_kind(index + 1, Kind::Word).is_some() => bind(index + 1),
             "=>" if index > 0 => bind(tokens.partner(index - 1)),
-            "(" if tokens.at(tokens.partner(index) + 1) == "{" && !tokens.opens_condition(index) => {
+            "(" if tokens.at(tokens.partner(index) + 1) == "{"
+                && !tokens.opens_condition(index) =>
+            {
                 bind(index);
                 if tokens.of_kind(index.wrapping_sub(1), Kind::Word).is_some() {
                     bind(index - 1);

@@ -72,7 +72,8 @@ fn every_way_to_what_imposters_share_is_seen() {
 
 #[test]
 fn only_the_members_that_a_script_names_are_needed() {
-    let needs = Needs::of(Hook::Decorate, "(c, r) => { r.headers = { a: c.request.query.a + c.path }; }");
+    let needs =
+        Needs::of(Hook::Decorate, "(c, r) => { r.headers = { a: c.request.query.a + c.path }; }");
     assert_eq!(needs.request, Members::Only(vec!["query".into()]));
     assert_eq!(needs.response, Members::Only(vec!["headers".into()]));
     assert_eq!(needs.config, Members::Only(vec!["request".into(), "path".into()]));

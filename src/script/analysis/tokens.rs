@@ -26,8 +26,20 @@ const LONG_SIGNS: [&str; 26] = [
 ];
 
 const BEFORE_EXPRESSION: [&str; 14] = [
-    "return", "typeof", "case", "do", "else", "in", "of", "instanceof", "new", "delete", "void",
-    "throw", "yield", "await",
+    "return",
+    "typeof",
+    "case",
+    "do",
+    "else",
+    "in",
+    "of",
+    "instanceof",
+    "new",
+    "delete",
+    "void",
+    "throw",
+    "yield",
+    "await",
 ];
 
 pub struct Tokens<'a>(pub Vec<Token<'a>>);
@@ -89,7 +101,9 @@ impl<'a> Tokens<'a> {
     /// The names in the `.a.b` that follows `index`, and the index of the token after them.
     pub fn path_after(&self, mut index: usize) -> (Vec<&'a str>, usize) {
         let mut path = Vec::new();
-        while let Some(name) = self.of_kind(index + 2, Kind::Word).filter(|_| self.is_member(index + 2)) {
+        while let Some(name) =
+            self.of_kind(index + 2, Kind::Word).filter(|_| self.is_member(index + 2))
+        {
             path.push(name);
             index += 2;
         }

@@ -10,7 +10,11 @@ use super::guard::Guard;
 use crate::limits::{MAX_SCRIPT_DATA_BYTES, MAX_SCRIPT_RESULT_DEPTH};
 
 /// Makes an own property, where assigning would treat `__proto__` as special.
-pub fn define<'js>(object: &Object<'js>, name: impl IntoAtom<'js>, value: Value<'js>) -> Result<()> {
+pub fn define<'js>(
+    object: &Object<'js>,
+    name: impl IntoAtom<'js>,
+    value: Value<'js>,
+) -> Result<()> {
     object.prop(name, Property::from(value).writable().enumerable().configurable())
 }
 
@@ -18,7 +22,9 @@ pub fn to_js<'js>(ctx: &Ctx<'js>, value: &Json) -> Result<Value<'js>> {
     Ok(match value {
         Json::Null => Value::new_null(ctx.clone()),
         Json::Bool(flag) => Value::new_bool(ctx.clone(), *flag),
-        Json::Number(number) => Value::new_number(ctx.clone(), number.as_f64().unwrap_or(f64::INFINITY)),
+        Json::Number(number) => {
+            Value::new_number(ctx.clone(), number.as_f64().unwrap_or(f64::INFINITY))
+        }
         Json::String(text) => text.as_str().into_js(ctx)?,
         Json::Array(items) => {
             let array = Array::new(ctx.clone())?;
@@ -92,20 +98,22 @@ impl<'js> Reader<'_, 'js> {
                 Type::Null => Some(Json::Null),
                 Type::Bool => value.as_bool().map(Json::from),
                 Type::Int => value.as_int().map(Json::from),
-                Type::Float => value.as_float().map(|float| number(ryu_js::Buffer::new().format(float))),
+                Type::Float => {
+                    value.as_float().map(|float| number(ryu_js::Buffer::new().format(float)))
+                }
                 Type::BigInt => Some(number(&value.get::<Coerced<String>>()?)),
                 _ => None,
             });
         };
         if depth > MAX_SCRIPT_RESULT_DEPTH {
-            let text = format!("the value is circular, or nests more than {MAX_SCRIPT_RESULT_DEPTH} deep");
+            let text =
+                format!("the value is circular, or nests more than {MAX_SCRIPT_RESULT_DEPTH} deep");
             return Err(Exception::throw_type(ctx, &text));
         }
         if let Some(array) = value.as_array() {
             let length: f64 = object.get("length")?;
-            let items = (0..length as usize).map(|index| {
-                Ok(self.read(&array.get(index)?, depth + 1)?.unwrap_or_default())
-            });
+            let items = (0..length as usize)
+                .map(|index| Ok(self.read(&array.get(index)?, depth + 1)?.unwrap_or_default()));
             return items.collect::<Result<Json>>().map(Some);
         }
         if value.is_function() {
@@ -135,7 +143,9 @@ impl<'js> Reader<'_, 'js> {
         let Some(text) = ctx.json_stringify(value)? else { return Ok(None) };
         let text = text.to_string_lossy()?;
         self.spend(ctx, text.len())?;
-        serde_json::from_str(&text).map(Some).map_err(|error| Exception::throw_type(ctx, &error.to_string()))
+        serde_json::from_str(&text)
+            .map(Some)
+            .map_err(|error| Exception::throw_type(ctx, &error.to_string()))
     }
 
     fn spend(&mut self, ctx: &Ctx<'js>, bytes: usize) -> Result<()> {
@@ -144,7 +154,10 @@ impl<'js> Reader<'_, 'js> {
             self.next_check = self.bytes + BYTES_PER_CHECK;
             let limit = self.guard.heap_limit_bytes.max(MAX_SCRIPT_DATA_BYTES);
             if self.bytes > limit || self.guard.must_stop() {
-                return Err(Exception::throw_range(ctx, &format!("the value is over {} MiB", limit >> 20)));
+                return Err(Exception::throw_range(
+                    ctx,
+                    &format!("the value is over {} MiB", limit >> 20),
+                ));
             }
         }
         Ok(())

@@ -41,7 +41,10 @@ pub struct Guard {
 
 impl Guard {
     /// A context in a runtime of its own, and the guard that watches it.
-    pub fn new_context(host: Rc<dyn Host>, heap_limit_bytes: usize) -> rquickjs::Result<(Context, Rc<Self>)> {
+    pub fn new_context(
+        host: Rc<dyn Host>,
+        heap_limit_bytes: usize,
+    ) -> rquickjs::Result<(Context, Rc<Self>)> {
         let guard = Rc::new(Self {
             host,
             heap_limit_bytes,
@@ -107,7 +110,9 @@ impl Guard {
         let mut refused = self.heap_bytes.get().saturating_add(bytes) > self.heap_limit_bytes;
         if refused {
             self.stop.set(self.stop.get().or(Some(Stop::Memory)));
-        } else if self.unchecked_bytes.replace(self.unchecked_bytes.get() + bytes) + bytes >= BYTES_PER_CHECK {
+        } else if self.unchecked_bytes.replace(self.unchecked_bytes.get() + bytes) + bytes
+            >= BYTES_PER_CHECK
+        {
             self.unchecked_bytes.set(0);
             self.overdue_checks.update(|checks| checks + u32::from(self.must_stop()));
             refused = self.overdue_checks.get() > OVERDUE_CHECKS;

@@ -43,7 +43,9 @@ impl Surroundings {
                 (Cow::Owned(header.name_text().to_ascii_lowercase()), header.value_text())
             }))
             .into(),
-            "body" => text().map_or_else(|_| BASE64_STANDARD.encode(&request.body).into(), Into::into),
+            "body" => {
+                text().map_or_else(|_| BASE64_STANDARD.encode(&request.body).into(), Into::into)
+            }
             "json" => serde_json::from_slice(&request.body).unwrap_or_default(),
             "isBinary" => text().is_err().into(),
             _ => Value::Null,
@@ -79,10 +81,14 @@ pub(super) fn call_state(
                 ("delete", []) => FlowCommand::Delete { key },
                 ("incr", []) => FlowCommand::Increment { key, by: 1 },
                 ("incrBy", [by]) => FlowCommand::Increment { key, by: integer(by)? },
-                ("ttl", [seconds]) => FlowCommand::Expire { key: Some(key), seconds: integer(seconds)? },
-                ("cas", [expected, value]) => {
-                    FlowCommand::CompareAndSet { key, expected: expected.clone(), value: value.clone() }
+                ("ttl", [seconds]) => {
+                    FlowCommand::Expire { key: Some(key), seconds: integer(seconds)? }
                 }
+                ("cas", [expected, value]) => FlowCommand::CompareAndSet {
+                    key,
+                    expected: expected.clone(),
+                    value: value.clone(),
+                },
                 _ => return Err(format!("state.{method} was given the wrong number of arguments")),
             }
         }
@@ -90,7 +96,9 @@ pub(super) fn call_state(
     };
     Ok(match (method, host.flow(flow_id, command).map_err(|problem| problem.message)?) {
         (_, FlowReply::Failed(reason)) => return Err(format!("state.{method}: {reason}")),
-        ("cas", reply) => json!({ "applied": reply == FlowReply::Done, "current": reply.into_value() }),
+        ("cas", reply) => {
+            json!({ "applied": reply == FlowReply::Done, "current": reply.into_value() })
+        }
         ("exists" | "ttl", reply) => (reply != FlowReply::Missing).into(),
         ("getOr", FlowReply::Missing) => arguments[1].clone(),
         (_, FlowReply::Done) => true.into(),
@@ -128,11 +136,15 @@ impl Decision {
             }
             Self::Http { status, headers, body } => {
                 for (index, (name, value)) in headers.iter().enumerate() {
-                    if !headers[index + 1..].iter().any(|(later, _)| later.eq_ignore_ascii_case(name)) {
+                    if !headers[index + 1..]
+                        .iter()
+                        .any(|(later, _)| later.eq_ignore_ascii_case(name))
+                    {
                         push_checked_header(&mut extra, name, value).map_err(Failure::new)?;
                     }
                 }
-                let valid = u16::try_from(status).ok().filter(|status| (100..=999).contains(status));
+                let valid =
+                    u16::try_from(status).ok().filter(|status| (100..=999).contains(status));
                 let invalid = || Failure::new(format!("{status} is not a status from 100 to 999"));
                 (valid.ok_or_else(invalid)?, body, 0)
             }
@@ -153,9 +165,15 @@ impl Decision {
 }
 
 /// Appends a header that a script made up, unless it would break the message that carries it.
-pub(super) fn push_checked_header(block: &mut Vec<u8>, name: &str, value: &str) -> Result<(), String> {
+pub(super) fn push_checked_header(
+    block: &mut Vec<u8>,
+    name: &str,
+    value: &str,
+) -> Result<(), String> {
     if http::HeaderName::try_from(name).is_err() || http::HeaderValue::try_from(value).is_err() {
-        return Err(format!("header {name:?} has a character that HTTP does not allow in its name or value"));
+        return Err(format!(
+            "header {name:?} has a character that HTTP does not allow in its name or value"
+        ));
     }
     push_header(block, name, value);
     Ok(())

@@ -12,7 +12,10 @@ fn error(port: u16, status: u16) -> Value {
 fn an_upstream_that_is_not_there_gives_mountebanks_errors_without_credentials() {
     let (server, refusing) = (Server::start(&[]), format!("127.0.0.1:{}", free_port()));
     for (to, message) in [
-        (format!("http://me:secret@{refusing}"), format!("Unable to connect to \"http://{refusing}\"")),
+        (
+            format!("http://me:secret@{refusing}"),
+            format!("Unable to connect to \"http://{refusing}\""),
+        ),
         ("http://nowhere.invalid".into(), "Cannot resolve \"http://nowhere.invalid\"".into()),
     ] {
         let port = server.imposter(proxying(&to, json!({})));
@@ -34,7 +37,14 @@ fn a_broken_or_hanging_upstream_records_nothing_and_frees_the_claim() {
     });
     let server = Server::start(&[]);
     let port = server.imposter(proxying(&upstream.url, json!({"timeoutMs": 1500})));
-    for (status, named) in [(502, "not HTTP"), (502, "middle"), (502, "chunk"), (502, "--max-body-size"), (504, "timeoutMs"), (504, "timeoutMs")] {
+    for (status, named) in [
+        (502, "not HTTP"),
+        (502, "middle"),
+        (502, "chunk"),
+        (502, "--max-body-size"),
+        (504, "timeoutMs"),
+        (504, "timeoutMs"),
+    ] {
         let message = error(port, status)["message"].to_string();
         assert!(message.contains(named) && message.contains(&upstream.url), "{message}");
     }
@@ -57,7 +67,9 @@ fn a_proxy_that_leads_back_to_itself_is_stopped_and_records_nothing() {
     add(one, other, by_path("proxyOnce"));
     add(other, one, by_path("proxyAlways"));
     add(routed, door, by_path("proxyOnce"));
-    server.put("/front-door/routes", &json!({"routes": [{"id": "all", "target": {"port": routed}}]})).expect(200);
+    server
+        .put("/front-door/routes", &json!({"routes": [{"id": "all", "target": {"port": routed}}]}))
+        .expect(200);
     for port in [alone, one, other, routed] {
         assert!(error(port, 502)["message"].to_string().contains("came back"));
         assert_eq!(stubs(&server, port).len(), 1);
@@ -84,7 +96,11 @@ fn a_bad_proxy_is_refused_by_the_name_of_its_key() {
         (to, json!({"addDecorateBehavior": "() => {}"}), "--allowInjection"),
         (to, json!({"predicateGenerators": [{"inject": "() => []"}]}), "--allowInjection"),
         (to, json!({"predicateGenerators": [{"path": true}]}), "matches"),
-        (to, json!({"predicateGenerators": [{"matches": {}, "predicateOperator": "near"}]}), "predicateOperator"),
+        (
+            to,
+            json!({"predicateGenerators": [{"matches": {}, "predicateOperator": "near"}]}),
+            "predicateOperator",
+        ),
         (to, json!({"key": "hush", "cert": "none"}), "`key`"),
     ] {
         let refusal = server.post("/imposters", &proxying(to, options)).expect(400).text();

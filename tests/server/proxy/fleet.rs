@@ -18,7 +18,9 @@ fn race(fleet: &Fleet, upstream: &Upstream, port: u16, path: &str) -> Vec<Respon
     upstream.hold(true);
     thread::scope(|scope| {
         let addresses = (0..12).map(|caller| fleet[caller % 3].address(port));
-        let callers: Vec<_> = addresses.map(|address| scope.spawn(move || request.try_send(address).unwrap())).collect();
+        let callers: Vec<_> = addresses
+            .map(|address| scope.spawn(move || request.try_send(address).unwrap()))
+            .collect();
         eventually("all have arrived", || (arrived() == before + 12).then_some(()));
         upstream.hold(false);
         callers.into_iter().map(|caller| caller.join().unwrap()).collect()
@@ -40,10 +42,13 @@ fn twelve_simultaneous_first_callers_on_three_nodes_cause_one_call() {
 
 #[test]
 fn when_the_holders_call_fails_one_of_those_waiting_takes_over() {
-    let upstream = Upstream::start(|seen| if seen.number == 0 { Act::SendAndClose(Vec::new()) } else { ok("second") });
+    let upstream = Upstream::start(|seen| {
+        if seen.number == 0 { Act::SendAndClose(Vec::new()) } else { ok("second") }
+    });
     let fleet = Fleet::start(3, &[]);
     let port = fleet.imposter(proxying(&upstream.url, by_path("proxyOnce")));
-    let answered = race(&fleet, &upstream, port, "/").iter().filter(|it| it.text() == "second").count();
+    let answered =
+        race(&fleet, &upstream, port, "/").iter().filter(|it| it.text() == "second").count();
     assert_eq!((answered, upstream.seen().len()), (11, 2));
 }
 

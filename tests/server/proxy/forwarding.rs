@@ -9,7 +9,8 @@ use crate::support::{Connection, Request, Server};
 #[test]
 fn the_upstream_gets_the_request_as_sent_with_its_own_host_and_the_injected_headers() {
     let (server, upstream) = (Server::start(&[]), Upstream::counting());
-    let options = json!({"mode": "proxyTransparent", "injectHeaders": {"x-tenant": "b", "X-Many": [1, 2]}});
+    let options =
+        json!({"mode": "proxyTransparent", "injectHeaders": {"x-tenant": "b", "X-Many": [1, 2]}});
     let port = server.imposter(proxying(&upstream.url.replace("//", "//user:p%40ss@"), options));
     let mut client = Connection::open(port);
     client.write(
@@ -19,7 +20,14 @@ fn the_upstream_gets_the_request_as_sent_with_its_own_host_and_the_injected_head
     assert_eq!(client.read().text(), "call 0");
     let seen = upstream.seen().remove(0);
     let host = format!("host: {}", &upstream.url["http://".len()..]);
-    let lines = ["X-CaSe: 1", "Authorization: Basic dXNlcjpwQHNz", "x-tenant: b", "X-Many: 1", "X-Many: 2", "Content-Length: 2"];
+    let lines = [
+        "X-CaSe: 1",
+        "Authorization: Basic dXNlcjpwQHNz",
+        "x-tenant: b",
+        "X-Many: 1",
+        "X-Many: 2",
+        "Content-Length: 2",
+    ];
     assert_eq!(seen.head, [&["PUT /a/../b%2f?q=%zz&q HTTP/1.1", &host][..], &lines].concat());
     assert_eq!(seen.body, b"hi");
     assert_eq!(stubs(&server, port).len(), 1);
@@ -35,18 +43,23 @@ fn large_and_compressed_bodies_cross_unchanged_in_both_directions() {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(b"squeezed").unwrap();
     let gzip = encoder.finish().unwrap();
-    assert_eq!(Request::post("/").header("Content-Encoding", "gzip").body(gzip.clone()).send(port).body, gzip);
+    assert_eq!(
+        Request::post("/").header("Content-Encoding", "gzip").body(gzip.clone()).send(port).body,
+        gzip
+    );
 }
 
 #[test]
 fn every_framing_of_an_answer_is_read() {
-    let upstream = Upstream::start(|seen| match seen.head[0].split(' ').nth(1).unwrap() {
+    let upstream = Upstream::start(|seen| {
+        match seen.head[0].split(' ').nth(1).unwrap() {
         "/chunked" => Act::Send(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nbo\r\n2;x\r\ndy\r\n0\r\nA: b\r\n\r\n".into()),
         "/closed" => Act::SendAndClose(b"HTTP/1.0 200 OK\r\n\r\nbody".into()),
         "/interim" => Act::Send(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200\r\ncontent-length: 4\r\n\r\nbody".into()),
         "/surplus" => Act::Send(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nbodyHTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".into()),
         "/none" => Act::Send(b"HTTP/1.1 204 No Content\r\n\r\n".into()),
         _ => Act::Send(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n".into()),
+    }
     });
     let server = Server::start(&[]);
     let mut client = Connection::open(server.imposter(proxying(&upstream.url, transparent())));
@@ -59,9 +72,11 @@ fn every_framing_of_an_answer_is_read() {
 
 #[test]
 fn a_connection_is_reused_and_only_a_read_is_repeated_when_it_breaks() {
-    let upstream = Upstream::start(|seen| match seen.head[0].contains("/drop") && seen.number_on_connection > 0 {
-        true => Act::SendAndClose(Vec::new()),
-        false => ok("fine"),
+    let upstream = Upstream::start(|seen| {
+        match seen.head[0].contains("/drop") && seen.number_on_connection > 0 {
+            true => Act::SendAndClose(Vec::new()),
+            false => ok("fine"),
+        }
     });
     let server = Server::start(&[]);
     let mut client = Connection::open(server.imposter(proxying(&upstream.url, transparent())));
@@ -77,14 +92,18 @@ fn a_connection_is_reused_and_only_a_read_is_repeated_when_it_breaks() {
 
 #[test]
 fn default_forward_takes_the_misses_under_its_base_path_and_records_nothing() {
-    let (server, upstream) = (Server::start(&[]), Upstream::start(|seen| answer("404 Gone", &seen.head[0])));
+    let (server, upstream) =
+        (Server::start(&[]), Upstream::start(|seen| answer("404 Gone", &seen.head[0])));
     let port = server.imposter(json!({
         "defaultForward": format!("{}/v2/", upstream.url.replace("127.0.0.1", "localhost")),
         "defaultResponse": {"statusCode": 418},
         "stubs": [{"predicates": [{"equals": {"path": "/mocked"}}], "responses": [{"is": {"body": "mocked"}}]}],
     }));
     assert_eq!(Request::get("/mocked").send(port).text(), "mocked");
-    assert_eq!(Request::get("/real?a=1").send(port).expect(404).text(), "GET /v2/real?a=1 HTTP/1.1");
+    assert_eq!(
+        Request::get("/real?a=1").send(port).expect(404).text(),
+        "GET /v2/real?a=1 HTTP/1.1"
+    );
     assert_eq!(stubs(&server, port).len(), 1);
 }
 
@@ -92,10 +111,17 @@ fn default_forward_takes_the_misses_under_its_base_path_and_records_nothing() {
 fn http_proxy_gets_absolute_urls_except_for_hosts_in_no_proxy() {
     let (gateway, direct) = (Upstream::start(|_| ok("gateway")), Upstream::start(|_| ok("direct")));
     let server = Server::launch(&[], &[], |command| {
-        command.env("http_proxy", gateway.url.replace("//", "//me:pw@")).env("no_proxy", "127.0.0.0/8");
+        command
+            .env("http_proxy", gateway.url.replace("//", "//me:pw@"))
+            .env("no_proxy", "127.0.0.0/8");
     });
-    let ask = |to: &str| Request::get("/a?b").send(server.imposter(proxying(to, transparent()))).text();
+    let ask =
+        |to: &str| Request::get("/a?b").send(server.imposter(proxying(to, transparent()))).text();
     assert_eq!([ask("http://far.invalid:81"), ask(&direct.url)], ["gateway", "direct"]);
-    let head = ["GET http://far.invalid:81/a?b HTTP/1.1", "host: far.invalid:81", "Proxy-Authorization: Basic bWU6cHc="];
+    let head = [
+        "GET http://far.invalid:81/a?b HTTP/1.1",
+        "host: far.invalid:81",
+        "Proxy-Authorization: Basic bWU6cHc=",
+    ];
     assert_eq!(gateway.seen()[0].head, head);
 }

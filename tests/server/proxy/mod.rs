@@ -25,5 +25,6 @@ fn by_path(mode: &str) -> Value {
 }
 
 fn stubs(server: &Server, port: u16) -> Vec<Value> {
-    serde_json::from_value(server.get(&format!("/imposters/{port}")).json()["stubs"].take()).unwrap()
+    serde_json::from_value(server.get(&format!("/imposters/{port}")).json()["stubs"].take())
+        .unwrap()
 }

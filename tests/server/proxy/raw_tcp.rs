@@ -26,8 +26,13 @@ fn accept(listener: &TcpListener) -> Connection {
 fn the_resolver_gathers_a_binary_answer_which_is_recorded() {
     let (server, (upstream, to)) = (Server::start(&["--allowInjection"]), listen());
     let framed = json!({"mode": "binary", "endOfRequestResolver": {"inject": "data => data.length >= 4 + data.readUInt32BE(0)"}});
-    let port = server.imposter(tcp(&to, json!({"predicateGenerators": [{"matches": {"data": true}}]}), &framed));
-    let (question, answer) = (b"\0\0\0\x01\xff", [&200_000_u32.to_be_bytes()[..], &[0xfe; 200_000]].concat());
+    let port = server.imposter(tcp(
+        &to,
+        json!({"predicateGenerators": [{"matches": {"data": true}}]}),
+        &framed,
+    ));
+    let (question, answer) =
+        (b"\0\0\0\x01\xff", [&200_000_u32.to_be_bytes()[..], &[0xfe; 200_000]].concat());
     let mut client = Connection::open(port);
     client.write(question);
     let mut far = accept(&upstream);
@@ -39,13 +44,20 @@ fn the_resolver_gathers_a_binary_answer_which_is_recorded() {
     drop(upstream);
     client.write(question);
     assert!(client.bytes(answer.len()).unwrap() == answer);
-    assert_eq!(stubs(&server, port)[0]["predicates"], json!([{"deepEquals": {"data": "AAAAAf8="}}]));
+    assert_eq!(
+        stubs(&server, port)[0]["predicates"],
+        json!([{"deepEquals": {"data": "AAAAAf8="}}])
+    );
 }
 
 #[test]
 fn keepalive_leaves_the_upstreams_connection_open() {
     let (server, (upstream, to)) = (Server::start(&[]), listen());
-    let port = server.imposter(tcp(&to, json!({"mode": "proxyTransparent", "keepalive": true}), &json!({})));
+    let port = server.imposter(tcp(
+        &to,
+        json!({"mode": "proxyTransparent", "keepalive": true}),
+        &json!({}),
+    ));
     let mut client = Connection::open(port);
     client.write("ping\r\n");
     let mut far = accept(&upstream);
@@ -67,7 +79,11 @@ fn a_failure_is_written_to_the_client_and_not_recorded() {
         server.imposter(tcp(&to, json!({}), &json!({"port": port})));
         let mut client = Connection::open(port);
         client.write("hello");
-        let error: Value = serde_json::Deserializer::from_reader(client.reader).into_iter().next().unwrap().unwrap();
+        let error: Value = serde_json::Deserializer::from_reader(client.reader)
+            .into_iter()
+            .next()
+            .unwrap()
+            .unwrap();
         assert!(error["errors"][0]["message"].to_string().contains(named), "{error}");
         assert_eq!(stubs(&server, port).len(), 1);
     }

@@ -24,20 +24,28 @@ fn a_certificate_must_be_the_nodes_own_or_be_vouched_for_under_its_name() {
     let mut authority = rcgen::CertificateParams::default();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     authority.distinguished_name.push(rcgen::DnType::CommonName, "authority");
-    let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let authority =
+        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
+            .unwrap();
     let issued = |name: &str| {
         let key = rcgen::KeyPair::generate().unwrap();
-        let cert = rcgen::CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        let cert = rcgen::CertificateParams::new([name.to_owned()])
+            .unwrap()
+            .signed_by(&key, &authority)
+            .unwrap();
         json!({"cert": cert.pem(), "key": key.serialize_pem()})
     };
-    let server = Server::with_files(&["--upstream-ca-file", "ca.pem"], &[("ca.pem", &authority.pem())]);
+    let server =
+        Server::with_files(&["--upstream-ca-file", "ca.pem"], &[("ca.pem", &authority.pem())]);
     let itself = json!({"cert": authority.pem(), "key": authority.key().serialize_pem()});
     for trusted in [json!({}), issued("localhost"), itself] {
         assert_eq!(ask(&server, &origin(&server, trusted), transparent()).text(), "secure");
     }
 
-    let (careless, stranger) = (Server::start(&["--upstream-tls-skip-verify"]), generate().unwrap());
-    for untrusted in [issued("other.invalid"), json!({"cert": stranger.cert, "key": stranger.key})] {
+    let (careless, stranger) =
+        (Server::start(&["--upstream-tls-skip-verify"]), generate().unwrap());
+    for untrusted in [issued("other.invalid"), json!({"cert": stranger.cert, "key": stranger.key})]
+    {
         let to = origin(&server, untrusted);
         assert!(ask(&server, &to, transparent()).expect(500).text().contains("--upstream-ca-file"));
         assert_eq!(ask(&careless, &to, transparent()).text(), "secure");
@@ -47,7 +55,10 @@ fn a_certificate_must_be_the_nodes_own_or_be_vouched_for_under_its_name() {
 #[test]
 fn a_client_certificate_is_offered_only_by_the_proxy_that_has_it() {
     let (server, client) = (Server::start(&["--shards", "1"]), generate().unwrap());
-    let to = origin(&server, json!({"mutualAuth": true, "rejectUnauthorized": true, "ca": [client.cert]}));
+    let to = origin(
+        &server,
+        json!({"mutualAuth": true, "rejectUnauthorized": true, "ca": [client.cert]}),
+    );
     assert_eq!(ask(&server, &to, json!({"cert": client.cert, "key": client.key})).text(), "secure");
     assert!(ask(&server, &to, json!({})).expect(500).text().contains("Unable to connect"));
 }
@@ -63,7 +74,8 @@ fn https_proxy_is_asked_for_a_tunnel() {
         let mut near = Connection::over(gateway.accept().unwrap().0, "");
         let head = [0; 3].map(|_| near.line().unwrap());
         near.write("HTTP/1.1 200 Connection established\r\n\r\n");
-        let (near, far) = (near.reader.into_inner(), TcpStream::connect(("127.0.0.1", port)).unwrap());
+        let (near, far) =
+            (near.reader.into_inner(), TcpStream::connect(("127.0.0.1", port)).unwrap());
         for (from, to) in [(&near, &far), (&far, &near)] {
             let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
             thread::spawn(move || copy(&mut from, &mut to));
@@ -71,5 +83,8 @@ fn https_proxy_is_asked_for_a_tunnel() {
         head
     });
     assert_eq!(ask(&server, "https://far.invalid", transparent()).text(), "secure");
-    assert_eq!(tunnel.join().unwrap(), ["CONNECT far.invalid:443 HTTP/1.1", "Host: far.invalid:443", ""]);
+    assert_eq!(
+        tunnel.join().unwrap(),
+        ["CONNECT far.invalid:443 HTTP/1.1", "Host: far.invalid:443", ""]
+    );
 }

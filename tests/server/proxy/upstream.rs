@@ -93,8 +93,12 @@ impl Drop for Upstream {
 fn serve(mut connection: Connection, state: &State, act: &dyn Fn(&Seen) -> Act) -> io::Result<()> {
     for number_on_connection in 0.. {
         let lines = std::iter::repeat_with(|| connection.line());
-        let head: Vec<_> = lines.take_while(|line| !matches!(line.as_deref(), Ok(""))).collect::<Result<_, _>>()?;
-        let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+        let head: Vec<_> = lines
+            .take_while(|line| !matches!(line.as_deref(), Ok("")))
+            .collect::<Result<_, _>>()?;
+        let length = head
+            .iter()
+            .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
         let body = connection.bytes(length.unwrap_or(0))?;
         let mut all = state.seen.lock().unwrap();
         let seen = Seen { head, body, number: all.len(), number_on_connection };
@@ -104,7 +108,9 @@ fn serve(mut connection: Connection, state: &State, act: &dyn Fn(&Seen) -> Act) 
         let stream = connection.reader.get_mut();
         match act(&seen) {
             Act::Send(bytes) => stream.write_all(&bytes)?,
-            Act::SendAndClose(bytes) => return stream.write_all(&bytes).and(stream.shutdown(Shutdown::Both)),
+            Act::SendAndClose(bytes) => {
+                return stream.write_all(&bytes).and(stream.shutdown(Shutdown::Both));
+            }
         }
     }
     Ok(())

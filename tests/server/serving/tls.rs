@@ -54,7 +54,15 @@ fn an_https_imposter_uses_its_certificate_offers_http2_and_resumes_sessions() {
 #[test]
 fn the_default_certificate_serves_the_front_door_and_imposters_that_bring_none() {
     let own = generate().unwrap();
-    let flags = ["--default-tls-cert", "cert.pem", "--default-tls-key", "key.pem", "--front-door", "127.0.0.1:0", "--front-door-tls"];
+    let flags = [
+        "--default-tls-cert",
+        "cert.pem",
+        "--default-tls-key",
+        "key.pem",
+        "--front-door",
+        "127.0.0.1:0",
+        "--front-door-tls",
+    ];
     let server = Server::with_files(&flags, &[("cert.pem", &own.cert), ("key.pem", &own.key)]);
     let port = server.imposter(json!({"protocol": "https"}));
     for door in [port, server.front_door()] {

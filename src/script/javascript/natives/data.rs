@@ -64,7 +64,8 @@ pub fn hmac<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
 
 pub fn pbkdf2<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
     let rounds = NonZeroU32::new(call.get(3)?).filter(|rounds| rounds.get() <= MAX_PBKDF2_ROUNDS);
-    let rounds = rounds.ok_or_else(|| call.throw(format!("iterations must be from 1 to {MAX_PBKDF2_ROUNDS}")))?;
+    let rounds = rounds
+        .ok_or_else(|| call.throw(format!("iterations must be from 1 to {MAX_PBKDF2_ROUNDS}")))?;
     let mut key = vec![0; call.get::<u8>(4)?.into()];
     pbkdf2::derive(algorithm(call)?.1, rounds, &call.bytes(2)?, &call.bytes(1)?, &mut key);
     call.give_bytes(&key)
@@ -78,20 +79,29 @@ pub fn sign_rsa<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
         other => return Err(call.throw(format!("Fissure does not sign with `{other}`"))),
     };
     let key = match PrivateKeyDer::from_pem_slice(&call.bytes(2)?) {
-        Ok(PrivateKeyDer::Pkcs1(der)) => signature::RsaKeyPair::from_der(der.secret_pkcs1_der()).ok(),
-        Ok(PrivateKeyDer::Pkcs8(der)) => signature::RsaKeyPair::from_pkcs8(der.secret_pkcs8_der()).ok(),
+        Ok(PrivateKeyDer::Pkcs1(der)) => {
+            signature::RsaKeyPair::from_der(der.secret_pkcs1_der()).ok()
+        }
+        Ok(PrivateKeyDer::Pkcs8(der)) => {
+            signature::RsaKeyPair::from_pkcs8(der.secret_pkcs8_der()).ok()
+        }
         _ => None,
     };
-    let key = key.ok_or_else(|| call.throw("the key must be unencrypted RSA in PEM, of 2048 to 4096 bits"))?;
+    let key = key.ok_or_else(|| {
+        call.throw("the key must be unencrypted RSA in PEM, of 2048 to 4096 bits")
+    })?;
     let mut signed = vec![0; key.public().modulus_len()];
-    key.sign(padding, &SystemRandom::new(), &call.bytes(1)?, &mut signed).map_err(|error| call.throw(error))?;
+    key.sign(padding, &SystemRandom::new(), &call.bytes(1)?, &mut signed)
+        .map_err(|error| call.throw(error))?;
     call.give_bytes(&signed)
 }
 
 pub fn random_bytes<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
     let length: usize = call.get(0)?;
     if length > MAX_SCRIPT_DATA_BYTES {
-        return Err(call.throw(format!("at most {MAX_SCRIPT_DATA_BYTES} random bytes can be made at once")));
+        return Err(
+            call.throw(format!("at most {MAX_SCRIPT_DATA_BYTES} random bytes can be made at once"))
+        );
     }
     let mut bytes = vec![0; length];
     for step in bytes.chunks_mut(STEP_BYTES) {
@@ -108,7 +118,9 @@ pub fn transform<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
     const BROTLI_WINDOW_BITS: u32 = 22;
 
     let (name, input) = (call.text(0)?, call.bytes(1)?);
-    let level = call.get::<Option<u32>>(2)?.map_or_else(Compression::default, |level| Compression::new(level.min(9)));
+    let level = call
+        .get::<Option<u32>>(2)?
+        .map_or_else(Compression::default, |level| Compression::new(level.min(9)));
     let input = input.as_slice();
     let mut reader: Box<dyn Read> = match name.as_str() {
         "gzip" => Box::new(bufread::GzEncoder::new(input, level)),
@@ -117,15 +129,29 @@ pub fn transform<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
         "inflate" => Box::new(bufread::ZlibDecoder::new(input)),
         "deflateRaw" => Box::new(bufread::DeflateEncoder::new(input, level)),
         "inflateRaw" => Box::new(bufread::DeflateDecoder::new(input)),
-        "brotliCompress" => Box::new(brotli::CompressorReader::new(input, STEP_BYTES, BROTLI_QUALITY, BROTLI_WINDOW_BITS)),
+        "brotliCompress" => Box::new(brotli::CompressorReader::new(
+            input,
+            STEP_BYTES,
+            BROTLI_QUALITY,
+            BROTLI_WINDOW_BITS,
+        )),
         "brotliDecompress" => Box::new(brotli::Decompressor::new(input, STEP_BYTES)),
         _ => return Err(call.throw(format!("no transform `{name}`"))),
     };
     let mut output = Vec::new();
-    while reader.by_ref().take(STEP_BYTES as u64).read_to_end(&mut output).map_err(|error| call.throw(error))? > 0 {
+    while reader
+        .by_ref()
+        .take(STEP_BYTES as u64)
+        .read_to_end(&mut output)
+        .map_err(|error| call.throw(error))?
+        > 0
+    {
         call.check_time()?;
         if output.len() > MAX_SCRIPT_DATA_BYTES {
-            return Err(call.throw(format!("zlib.{name} gives more than {} MiB", MAX_SCRIPT_DATA_BYTES >> 20)));
+            return Err(call.throw(format!(
+                "zlib.{name} gives more than {} MiB",
+                MAX_SCRIPT_DATA_BYTES >> 20
+            )));
         }
     }
     call.give_bytes(&output)
