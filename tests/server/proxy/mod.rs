@@ -4,7 +4,7 @@ mod forwarding;
 mod raw_tcp;
 mod recording;
 mod secure;
-mod upstream;
+pub mod upstream;
 
 use serde_json::{Value, json};
 

@@ -11,8 +11,10 @@ use tempfile::{NamedTempFile, TempDir};
 use super::{Request, Response, eventually, free_port};
 
 /// The binary, run in `dir` without the variables that would change what it does.
+/// `FISSURE_TEST_BINARY` gives the absolute path of another build to test.
 pub fn fissure(dir: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_fissure"));
+    let chosen = std::env::var_os("FISSURE_TEST_BINARY");
+    let mut command = Command::new(chosen.unwrap_or(env!("CARGO_BIN_EXE_fissure").into()));
     command.current_dir(dir).stdin(Stdio::null());
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();

@@ -4,6 +4,7 @@ mod node;
 mod relay;
 
 use std::ops::{Index, IndexMut};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -155,6 +156,12 @@ impl Fleet {
     pub fn block(&self, from: usize, to: usize, traffic: Traffic) {
         assert_ne!(self.ports.peer, self.ports.advertised, "the fleet is not partitionable");
         self.blocks.add(from, to, traffic);
+    }
+
+    /// Holds each piece that `from` sends `to` for `delay`, until [`Self::heal`].
+    pub fn delay(&self, from: usize, to: usize, traffic: Traffic, delay: Duration) {
+        assert_ne!(self.ports.peer, self.ports.advertised, "the fleet is not partitionable");
+        self.blocks.slow(from, to, traffic, delay);
     }
 
     /// Blocks everything between `place` and the other nodes.

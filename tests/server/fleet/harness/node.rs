@@ -53,6 +53,10 @@ impl Node {
         self.address(self.ports.admin)
     }
 
+    pub fn probe_address(&self) -> SocketAddr {
+        self.address(self.ports.probe)
+    }
+
     pub fn peer_address(&self) -> String {
         self.address(self.ports.advertised).to_string()
     }
@@ -151,7 +155,7 @@ impl Node {
     }
 
     pub fn probe(&self, path: &str) -> Option<Response> {
-        Request::get(path).try_send(self.address(self.ports.probe)).ok()
+        Request::get(path).try_send(self.probe_address()).ok()
     }
 
     /// Sends to the admin port.

@@ -1,11 +1,12 @@
 //! A TCP relay in front of a peer port, which makes partitions without root. It tells members
 //! apart by their source addresses.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{Read, Write};
 use std::net::{IpAddr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use socket2::SockRef;
@@ -19,26 +20,40 @@ pub enum Traffic {
 
 type Flow = (usize, usize, Traffic);
 
+#[derive(Default)]
+struct Obstacles {
+    blocked: HashSet<Flow>,
+    delays: HashMap<Flow, Duration>,
+}
+
 #[derive(Clone, Default)]
-pub(super) struct Blocks(Arc<(Mutex<HashSet<Flow>>, Condvar)>);
+pub(super) struct Blocks(Arc<(Mutex<Obstacles>, Condvar)>);
 
 impl Blocks {
     pub fn add(&self, from: usize, to: usize, traffic: Traffic) {
-        self.0.0.lock().insert((from, to, traffic));
+        self.0.0.lock().blocked.insert((from, to, traffic));
+    }
+
+    pub fn slow(&self, from: usize, to: usize, traffic: Traffic, delay: Duration) {
+        self.0.0.lock().delays.insert((from, to, traffic), delay);
     }
 
     pub fn clear(&self) {
-        self.0.0.lock().clear();
+        *self.0.0.lock() = Obstacles::default();
         self.0.1.notify_all();
     }
 
     pub fn separate(&self, one: usize, other: usize) -> bool {
         let between = |(from, to, _): &Flow| [(one, other), (other, one)].contains(&(*from, *to));
-        self.0.0.lock().iter().any(between)
+        self.0.0.lock().blocked.iter().any(between)
     }
 
     fn wait_until_open(&self, flow: Flow) {
-        self.0.1.wait_while(&mut self.0.0.lock(), |blocked| blocked.contains(&flow));
+        let mut obstacles = self.0.0.lock();
+        self.0.1.wait_while(&mut obstacles, |obstacles| obstacles.blocked.contains(&flow));
+        if let Some(&delay) = obstacles.delays.get(&flow) {
+            self.0.1.wait_for(&mut obstacles, delay);
+        }
     }
 }
 
