@@ -44,7 +44,7 @@ pub struct Committed {
     pub warnings: Warnings,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct WriteError {
     pub problem: Problem,
     /// Present when the write is parked, and so will still be judged by the log.

@@ -1,5 +1,7 @@
 use std::thread;
+use std::time::Instant;
 
+use fissure::limits::RECORDING_WAIT;
 use serde_json::Value;
 
 use super::upstream::{Act, Upstream, ok};
@@ -68,6 +70,32 @@ fn the_claim_of_a_holder_that_crashes_lapses() {
     let ask = |path| fleet[0].mock(port, &Request::get(&format!("/{path}")));
     let answered = eventually("a claim is free", || (0..12).map(ask).find(|it| it.status == 200));
     assert_eq!(answered.text(), "call 12");
+}
+
+#[test]
+fn a_holder_that_loses_its_leader_keeps_its_claim_until_the_recording_commits() {
+    let (fleet, upstream) = (Fleet::partitionable(3, &[]), Upstream::counting());
+    let port = fleet.imposter(proxying(&upstream.url, by_path("proxyOnce")));
+    let (_, holder, other) = fleet.roles();
+    upstream.hold(true);
+    let address = fleet[holder].address(port);
+    let ask =
+        move || Some(Request::get("/").try_send(address).unwrap()).filter(|it| it.status != 503);
+    let caller = thread::spawn(move || eventually("the claim is granted", ask));
+    upstream.wait_for_calls(1);
+    fleet.isolate(holder);
+    let answered_at = Instant::now();
+    upstream.hold(false);
+
+    // Ordinary writes are sent away meanwhile. The first is dismissed together with the recording.
+    let write = Request::post(&format!("/imposters/{port}/stubs"))
+        .body(r#"{"stub": {"responses": [{"is": {}}]}}"#);
+    (0..3).for_each(|_| drop(fleet[holder].send(&write).expect(503)));
+    assert!(!caller.is_finished() || answered_at.elapsed() >= RECORDING_WAIT);
+    fleet.heal();
+    assert_eq!(caller.join().unwrap().text(), "call 0");
+    let replay = || Some(fleet[other].mock(port, &Request::get("/"))).filter(|it| it.status != 503);
+    assert_eq!(eventually("it is replayed", replay).text(), "call 0");
 }
 
 #[test]
