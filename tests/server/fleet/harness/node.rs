@@ -184,6 +184,9 @@ impl Node {
 impl Drop for Node {
     fn drop(&mut self) {
         if let Some(mut child) = self.child.take() {
+            if let Ok(Some(status)) = child.try_wait() {
+                eprintln!("node {} had ended unasked, with {status}", self.place);
+            }
             let _ = child.kill();
             let _ = child.wait();
         }
