@@ -54,8 +54,13 @@ impl Places {
         Self { free, queued: AtomicUsize::new(0), max_queued: capacity.queue }
     }
 
-    /// A place, after a wait in the queue if need be. `None` if the queue is full.
-    pub async fn take(&self) -> Option<OwnedSemaphorePermit> {
+    /// A place that is free now, with nobody queued for it.
+    pub fn take(&self) -> Option<OwnedSemaphorePermit> {
+        self.free.clone().try_acquire_owned().ok()
+    }
+
+    /// A place, after a wait in the queue. `None` at once if the queue is full.
+    pub async fn queue(&self) -> Option<OwnedSemaphorePermit> {
         struct InQueue<'a>(&'a AtomicUsize);
         impl Drop for InQueue<'_> {
             fn drop(&mut self) {
@@ -63,9 +68,6 @@ impl Places {
             }
         }
 
-        if let Ok(place) = self.free.clone().try_acquire_owned() {
-            return Some(place);
-        }
         let join = |queued: usize| (queued < self.max_queued).then_some(queued + 1);
         self.queued.fetch_update(Relaxed, Relaxed, join).ok()?;
         let _in_queue = InQueue(&self.queued);

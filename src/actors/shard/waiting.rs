@@ -140,9 +140,12 @@ impl Waiting {
     /// Returns whether the imposter has room for this request.
     async fn take_place(&mut self) -> bool {
         let Some(places) = &self.call.imposter.common.places else { return true };
-        let queued_at = Instant::now();
-        let place = places.take().await;
-        self.asked += queued_at.elapsed();
+        let mut place = places.take();
+        if place.is_none() {
+            let queued_at = Instant::now();
+            place = places.queue().await;
+            self.asked += place.as_ref().map_or(Duration::ZERO, |_| queued_at.elapsed());
+        }
         self.call.imposter.ledger.borrow_mut().stats.refused += u64::from(place.is_none());
         self.place = place.map(|place| Box::new(place) as Box<dyn Any>);
         self.place.is_some()
