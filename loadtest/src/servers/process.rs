@@ -68,7 +68,7 @@ impl Process {
         };
         // SAFETY: `confine` makes two system calls and neither allocates nor locks, so it may run
         // between fork and exec. Nothing else ends the server when this process is killed.
-        #[allow(unsafe_code)]
+        #[expect(unsafe_code)]
         unsafe {
             command.pre_exec(confine)
         };
