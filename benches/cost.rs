@@ -23,7 +23,8 @@ struct Path {
     name: &'static str,
     imposter: Value,
     request: String,
-    /// The most allowed per request. Instructions include the client's few.
+    /// The most allowed per request. One connection sends one request at a time, so instructions
+    /// include a whole turn of the shard's loop, and the client's few. They have 15% to spare.
     allocations: f64,
     instructions: f64,
 }
@@ -55,70 +56,70 @@ fn paths() -> Vec<Path> {
         instructions,
     };
     vec![
-        path("static", only(is()), get(), 0.0, 9e9),
-        path("front door", only(is()), get(), 0.0, 9e9),
+        path("static", only(is()), get(), 0.0, 7_500.0),
+        path("front door", only(is()), get(), 0.0, 8_900.0),
         path(
             "1,000 paths",
             among(1_000, |id| json!({"equals": {"path": format!("/orders/{id}")}})),
             get(),
             0.0,
-            9e9,
+            9_100.0,
         ),
         path(
             "200 regexes",
             among(200, |id| json!({"matches": {"path": format!("^/[a-z]+/{id}$")}})),
             get(),
             0.0,
-            9e9,
+            10_100.0,
         ),
         path(
             "300 query values",
             among(300, |id| json!({"equals": {"query": {"id": id}}})),
             get(),
             0.0,
-            9e9,
+            11_000.0,
         ),
         path(
             "80 JSON tests",
             among(80, |id| json!({"equals": {"body": {"id": id}}})),
             post(order.to_string()),
-            99.0,
-            9e9,
+            3.0,
+            32_100.0,
         ),
         path(
             "40 XPath tests",
             among(40, |id| json!({"equals": {"body": id}, "xpath": {"selector": "/order/id"}})),
             post(format!("<order>{xml_lines}<id>7</id></order>")),
-            999.0,
-            9e9,
+            15.0,
+            102_200.0,
         ),
         path(
             "recording",
             json!({"recordRequests": true, "stubs": [{"responses": [is()]}]}),
             get(),
             0.0,
-            9e9,
+            8_200.0,
         ),
         path(
             "scenario gate",
             json!({"stubs": [{"requiredScenarioState": "Started", "responses": [is()]}]}),
             get(),
             0.0,
-            9e9,
+            8_500.0,
         ),
         path(
             "copy",
             only(json!({"is": {"body": "=ID"}, "behaviors": [{"copy": copy}]})),
             get(),
-            99.0,
-            9e9,
+            9.0,
+            15_100.0,
         ),
         path(
             "inject",
             only(json!({"inject": "config => ({body: '=' + config.request.query.id})"})),
             get(),
-            999.0,
-            9e9,
+            14.0,
+            37_400.0,
         ),
     ]
 }

@@ -3,8 +3,8 @@
 import smtplib
 import sys
 from email.message import EmailMessage
+from urllib.request import urlopen
 
-import httpx
 from hamcrest import assert_that
 from mbtest.imposters import Imposter, Predicate, Proxy, Response, Stub, smtp_imposter
 from mbtest.matchers import email_sent, had_request
@@ -17,8 +17,8 @@ try:
     relay = Imposter(Proxy(to="http://localhost:9548"), port=9549)
     mail = smtp_imposter()
     with server([shop, relay, mail]):
-        assert [httpx.get(f"{shop.url}/stock?id=7").text for _ in range(3)] == ["three", "two", "three"]
-        assert [httpx.get(f"{relay.url}/stock?id=7").text for _ in range(2)] == ["two", "two"]
+        assert [urlopen(f"{shop.url}/stock?id=7").read() for _ in range(3)] == [b"three", b"two", b"three"]
+        assert [urlopen(f"{relay.url}/stock?id=7").read() for _ in range(2)] == [b"two", b"two"]
         assert_that(shop, had_request().with_path("/stock").and_method("GET").and_times(4))
         assert len(server.query_all_imposters()) == 3
 
