@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::AdminState;
 use crate::engine::matching;
 use crate::engine::response::{ResponseRules, Responses};
-use crate::limits::{MAX_IMPOSTER_WARNINGS, REMEMBERED_STUB_BYTES};
+use crate::limits::{MAX_IMPOSTER_WARNINGS, MAX_STUBS_CHECKED_AT_LOAD, REMEMBERED_STUB_BYTES};
 use crate::model::Settings;
 use crate::model::config::{ImposterConfig, NewImposter, protocol_of};
 use crate::model::json::{is_truthy, to_text, truthy};
@@ -81,10 +81,10 @@ pub(super) fn log_for(admin: &AdminState, ports: impl Iterator<Item = u16>) {
     let imposters: Vec<_> =
         ports.filter_map(|port| view.config.imposters.get(&port).cloned()).collect();
     tokio::task::spawn_blocking(move || {
-        for imposter in imposters {
+        for imposter in imposters.iter().filter(|it| it.stubs.len() <= MAX_STUBS_CHECKED_AT_LOAD) {
             // A catch-all is a mistake only when stubs follow it, which has a finding of its own.
             for finding in Memo::default()
-                .list(&settings, &imposter)
+                .list(&settings, imposter)
                 .iter()
                 .filter(|it| it["warningType"] != "catch_all")
             {

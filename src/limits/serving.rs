@@ -151,7 +151,7 @@ pub const LOAD_WINDOW: Duration = Duration::from_secs(1);
 
 /// Timing the match apart from the response takes two more clock reads, so after this many
 /// requests to an imposter on a shard, one in `PHASE_SAMPLING` is timed and stands for the rest.
-pub const PHASES_ALL_TIMED: u64 = 1_000;
+pub const PHASES_ALL_TIMED: u64 = 100;
 /// A prime, so that it does not fall in step with a client's list of requests.
 pub const PHASE_SAMPLING: u32 = 31;
 
@@ -173,9 +173,9 @@ pub const EVENT_BATCH_BYTES: usize = 4 << 20;
 /// How long the admin API waits for the answer to a trial request.
 pub const TRIAL_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Bodies that may be kept a second time, in a memory file, to be sent without a copy. Below this
-/// the copy costs less than the extra system call; above it the memory matters more.
-pub const MIRRORED_BODY_BYTES: std::ops::RangeInclusive<usize> = 48 << 10..=64 << 20;
+/// Bodies that may be kept a second time, in a memory file, to be sent without a copy. At 64 KiB
+/// copying is cheaper, and at 10 MiB much dearer; above this range the memory matters more.
+pub const MIRRORED_BODY_BYTES: std::ops::RangeInclusive<usize> = 512 << 10..=64 << 20;
 
 /// A body sent this often is part of a load test, and not a one-off.
 pub const MIRROR_AFTER_SENDS: u64 = 8;
@@ -186,3 +186,7 @@ pub const MIRRORS_PER_SHARD: usize = 64;
 /// Stubs kept compiled between validating a write and applying it. Writes that are then refused
 /// leave theirs behind, so past this the cache starts afresh.
 pub const VALIDATED_STUBS: usize = 200_000;
+
+/// Looking for mistakes in a loaded imposter holds all its stubs parsed at once. A larger one was
+/// generated, and is left to `fissure check`.
+pub const MAX_STUBS_CHECKED_AT_LOAD: usize = 5_000;

@@ -69,7 +69,7 @@ impl Outbox {
     }
 
     async fn flush(&mut self, stream: &mut Stream, serving: &Serving) -> io::Result<()> {
-        if self.bytes.is_empty() {
+        if self.bytes.capacity() == 0 {
             return Ok(());
         }
         let _in_flight = serving.in_flight();
@@ -201,6 +201,9 @@ pub(super) async fn serve(
                 return Box::pin(close_gently(outbox, stream, &serving)).await;
             }
             Next::Close if inbox.bytes().is_empty() => {
+                if let (Stream::Plain(socket), None) = (&stream, &outbox.tail) {
+                    outbox.bytes.drain(..socket.send_last(&outbox.bytes));
+                }
                 outbox.flush(&mut stream, &serving).await?;
                 return stream.finish().await;
             }

@@ -96,6 +96,18 @@ impl Socket {
         Ok(())
     }
 
+    /// Writes as much of a connection's last bytes as fits now, and returns how much. If that is
+    /// all, they leave in the same packet as the close.
+    pub(super) fn send_last(&self, bytes: &[u8]) -> usize {
+        // An error is met again by the ordinary write of what is left.
+        let sent =
+            send(&self.shared.stream, bytes, SendFlags::NOSIGNAL | SendFlags::MORE).unwrap_or(0);
+        if sent == bytes.len() {
+            let _ = self.shared.stream.shutdown(Shutdown::Write);
+        }
+        sent
+    }
+
     /// Makes the close a reset.
     pub fn reset_on_close(&self) -> io::Result<()> {
         socket2::SockRef::from(&self.shared.stream).set_linger(Some(Duration::ZERO))

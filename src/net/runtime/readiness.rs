@@ -21,7 +21,8 @@ pub enum Direction {
 struct Source {
     descriptor: RawFd,
     /// A socket joins the set only when it first has to wait, which many short ones never do.
-    registered: bool,
+    /// It is watched for writing only once a write has had to wait, which saves it a wake.
+    watched: Option<Interest>,
     ready: [bool; 2],
     /// The peer's close has had its edge, so reading must go on until it is seen.
     closing: bool,
@@ -71,7 +72,7 @@ impl Readiness {
     pub fn new(descriptor: RawFd, ready: bool) -> Self {
         let source = Source {
             descriptor,
-            registered: false,
+            watched: None,
             ready: [ready; 2],
             closing: false,
             waiters: [None, None],
@@ -125,13 +126,17 @@ impl Readiness {
             if holds(source) {
                 return Poll::Ready(Ok(()));
             }
-            if !std::mem::replace(&mut source.registered, true) {
-                let both = Interest::READABLE | Interest::WRITABLE;
-                reactor.registry.register(
-                    &mut SourceFd(&source.descriptor),
-                    Token(self.key),
-                    both,
-                )?;
+            let wanted = match direction {
+                Direction::Read => source.watched.unwrap_or(Interest::READABLE),
+                Direction::Write => Interest::READABLE | Interest::WRITABLE,
+            };
+            let (descriptor, token) = (&mut SourceFd(&source.descriptor), Token(self.key));
+            match source.watched.replace(wanted) {
+                None => reactor.registry.register(descriptor, token, wanted)?,
+                Some(was) if was != wanted => {
+                    reactor.registry.reregister(descriptor, token, wanted)?
+                }
+                Some(_) => {}
             }
             match &mut source.waiters[direction as usize] {
                 Some(waiter) => waiter.clone_from(context.waker()),
