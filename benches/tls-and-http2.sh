@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Server CPU per request over TLS and HTTP/2, which loadtest does not speak, in interleaved rounds.
-# Usage: benches/tls-and-http2.sh ROUNDS SERVER...   Needs h2load, openssl, two cores, ports 9525, 9545, 9546.
+# Usage: benches/tls-and-http2.sh ROUNDS SERVER...   Needs wrk, h2load, openssl, two cores, ports 9525, 9545, 9546.
 set -euo pipefail
 rounds=$1
 shift
@@ -15,13 +15,16 @@ echo "[{\"protocol\": \"http\", \"port\": 9545, $stubs}, {\"protocol\": \"https\
 
 cpu_ns() { cat /proc/"$1"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f", sum }'; }
 
-# Prints the workload, the server and its microseconds per request.
+# Each prints how many requests were answered, and fails if any answer was an error.
+with_wrk() { taskset -c 1 wrk -t 1 -c 64 -d 1s "$1" | awk '/Non-2xx|Socket errors/ { exit 1 } /requests in/ { print $1 }'; }
+with_h2load() { taskset -c 1 h2load -n 150000 -c 8 -m 32 "$1" | grep -oP 'status codes: \K150000(?= 2xx)'; }
+
+# Prints the workload, the server and its nanoseconds per request.
 measure() {
-  local name=$1 server=$2 pid=$3 requests=$4 before
-  shift 4
+  local name=$1 server=$2 pid=$3 before requests
+  shift 3
   before=$(cpu_ns "$pid")
-  taskset -c 1 h2load -n "$requests" "$@" >report
-  grep -q "status codes: $requests 2xx" report || { cat report >&2; exit 1; }
+  requests=$("$@")
   echo "$name ${server##*/} $((($(cpu_ns "$pid") - before) / requests))"
 }
 
@@ -30,9 +33,9 @@ for _ in $(seq "$rounds"); do
     taskset -c 0 "$server" --port 9525 --loglevel warn --configfile mocks.json \
       --default-tls-cert cert.pem --default-tls-key key.pem >/dev/null &
     curl --silent --retry 50 --retry-all-errors --insecure --output /dev/null https://127.0.0.1:9546/
-    measure https "$server" $! 60000 -c 64 --h1 https://127.0.0.1:9546/orders/7
-    measure http2 "$server" $! 150000 -c 8 -m 32 http://127.0.0.1:9545/orders/7
-    measure http2-tls "$server" $! 150000 -c 8 -m 32 https://127.0.0.1:9546/orders/7
+    measure https "$server" $! with_wrk https://127.0.0.1:9546/orders/7
+    measure http2 "$server" $! with_h2load http://127.0.0.1:9545/orders/7
+    measure http2-tls "$server" $! with_h2load https://127.0.0.1:9546/orders/7
     kill $!
     wait $! || true
   done
