@@ -10,6 +10,7 @@ mod journal;
 mod members;
 mod observe;
 mod openapi;
+mod place;
 pub mod reply;
 mod request;
 mod routes;

@@ -73,6 +73,10 @@ pub(super) fn render_problem(response: &mut Response, dialect: Dialect) {
         let mut errors = problem.to_json(dialect);
         hide_secrets(&mut errors);
         *response.body_mut() = to_body(&errors);
+        // Errors in Mountebank's words have no room for it in the body.
+        if !problem.path.is_empty() {
+            set_header(response, "fissure-error-place", &problem.path);
+        }
         response.headers_mut().remove(http::header::CONTENT_LENGTH);
     }
 }

@@ -79,7 +79,9 @@ async fn add_stub(request: AdminRequest) -> WriteAnswer {
         });
         let stub = take_member(&mut body, "stub");
         let stub = stub.ok_or_else(|| Problem::bad_data("must contain 'stub' field"))?;
-        Ok(Edit::Add { index: index.transpose()?, stub: validator.stub(&imposter.fields, stub)? })
+        let index = index.transpose()?;
+        let stub = validator.stub(&imposter.fields, stub, index.unwrap_or(imposter.stubs.len()))?;
+        Ok(Edit::Add { index, stub })
     };
     show_edited(&request, &request.edit(insertion).await?).await
 }
@@ -147,11 +149,11 @@ async fn replace(request: &AdminRequest, at: StubAddress) -> WriteAnswer {
     let body = request.body.clone();
     let replacement = move |validator: &Validator<'_>, imposter: &ImposterConfig| {
         let mut stub = parse_body(&body)?;
-        find_stub(imposter, &at)?;
+        let index = find_stub(imposter, &at)?;
         if let (StubAddress::Id(id), Value::Object(members)) = (&at, &mut stub) {
             members.insert("id".into(), id.as_str().into());
         }
-        Ok(Edit::Replace { stub: validator.stub(&imposter.fields, stub)?, at })
+        Ok(Edit::Replace { stub: validator.stub(&imposter.fields, stub, index)?, at })
     };
     show_edited(request, &request.edit(replacement).await?).await
 }
@@ -181,7 +183,8 @@ async fn add_space_stub(request: AdminRequest) -> WriteAnswer {
         if let Value::Object(members) = &mut stub {
             members.insert("space".into(), space.into());
         }
-        Ok(Edit::Add { stub: validator.stub(&imposter.fields, stub)?, index: None })
+        let stub = validator.stub(&imposter.fields, stub, imposter.stubs.len())?;
+        Ok(Edit::Add { stub, index: None })
     };
     let done = request.edit(addition).await?;
     let response = reply::with_status(StatusCode::CREATED, show_space(&request).await?);

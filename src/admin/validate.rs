@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::request::{parse_body, required, split_items, split_members, too_deep};
-use super::{Context, warnings};
+use super::{Context, place, warnings};
 use crate::engine::Compiler;
 use crate::limits::{MAX_CONFIG_DEPTH, SCRIPT_FILE_BYTES, SPARE_FREE_PORTS};
 use crate::model::config::{NewImposter, NewStub};
@@ -54,6 +54,10 @@ impl<'a> Validator<'a> {
     }
 
     pub(super) fn imposter(&self, text: &[u8]) -> Result<NewImposter, Problem> {
+        self.read_imposter(text).map_err(place::name)
+    }
+
+    fn read_imposter(&self, text: &[u8]) -> Result<NewImposter, Problem> {
         let members = split_members(text)?;
         let stubs = members.get("stubs").and_then(|stubs| split_items(stubs));
         let parse = |(key, member): (&String, &&RawValue)| match key.as_str() {
@@ -83,8 +87,8 @@ impl<'a> Validator<'a> {
         let written = split_items(required(body, "imposters")?);
         let written = written.ok_or_else(|| Problem::bad_data("'imposters' must be an array"))?;
         let mut ports = HashSet::new();
-        let check = |written| {
-            let imposter = self.imposter(written)?;
+        let mut check = |written| {
+            let imposter = self.read_imposter(written)?;
             refuse_duplicate_ids(&imposter)?;
             match imposter.port.filter(|port| !ports.insert(*port)) {
                 Some(port) => Err(Problem::bad_data(format!(
@@ -93,20 +97,31 @@ impl<'a> Validator<'a> {
                 None => Ok(imposter),
             }
         };
-        written.map(check).collect()
+        let placed = |(index, written)| {
+            check(written).map_err(|it| place::name(it.within(format_args!("imposters[{index}]"))))
+        };
+        written.enumerate().map(placed).collect()
     }
 
     /// The body of `PUT .../stubs`, for the imposter that has these `fields`.
     pub(super) fn stubs(&self, fields: &Value, body: &[u8]) -> Result<Vec<NewStub>, Problem> {
         let written = split_items(required(body, "stubs")?);
-        self.compile(
-            fields,
-            &mut written.ok_or_else(normalize::stubs_not_an_array)?.map(parse_body),
-        )
+        let mut written = written.ok_or_else(normalize::stubs_not_an_array)?.map(parse_body);
+        self.compile(fields, &mut written).map_err(place::name)
     }
 
-    pub(super) fn stub(&self, fields: &Value, written: Value) -> Result<NewStub, Problem> {
-        Ok(self.compile(fields, &mut std::iter::once(Ok(written)))?.remove(0))
+    /// One stub that is to stand at `index`.
+    pub(super) fn stub(
+        &self,
+        fields: &Value,
+        written: Value,
+        index: usize,
+    ) -> Result<NewStub, Problem> {
+        let placed = |mut problem: Problem| {
+            problem.path = problem.path.replacen("stubs[0]", &format!("stubs[{index}]"), 1);
+            place::name(problem)
+        };
+        Ok(self.compile(fields, &mut std::iter::once(Ok(written))).map_err(placed)?.remove(0))
     }
 
     fn compile(

@@ -81,8 +81,8 @@ impl ProblemKind {
 pub struct Problem {
     pub kind: ProblemKind,
     pub message: String,
-    /// The JSON path of the offending value, such as `stubs[2].responses[0]`. Config files show
-    /// it; the admin API shows `source` instead, because clients compare its errors whole.
+    /// The JSON path of the offending value, such as `stubs[2].responses[0]`.
+    /// It is kept apart from the message because clients compare Mountebank's errors whole.
     pub path: String,
     /// Further members of the error object, such as `source`, `data` or `feature`.
     pub details: Box<Map<String, Value>>,

@@ -87,6 +87,41 @@ fn bad_shaping_is_refused_by_name() {
 }
 
 #[test]
+fn a_refused_stub_is_named_by_its_place_on_every_route() {
+    let server = Server::start(&[]);
+    let good = json!({"responses": [{"is": {}}]});
+    let port = server.imposter(json!({"stubs": [good, good]}));
+    let waiting = json!([{"is": {}, "behaviors": [{"wait": {"p50": 9, "p99": 1}}]}]);
+    for (responses, place) in [
+        (json!([{"is": {}, "weight": 1}, {"is": {}}]), "responses[1]"),
+        (json!([{"is": {}, "weight": -1}]), "responses[0]"),
+        (waiting, "responses[0].behaviors[0].wait"),
+    ] {
+        let bad = json!({"responses": responses});
+        let imposter = json!({"protocol": "http", "stubs": [good, bad]});
+        let (all, stubs) = (
+            json!({"imposters": [{"protocol": "http"}, imposter]}),
+            format!("/imposters/{port}/stubs"),
+        );
+        for (refusal, stub) in [
+            (server.post("/imposters", &imposter), "stubs[1]"),
+            (server.put("/imposters", &all), "imposters[1].stubs[1]"),
+            (server.put(&stubs, &imposter), "stubs[1]"),
+            (server.post(&stubs, &json!({"stub": bad})), "stubs[2]"),
+            (server.post(&stubs, &json!({"stub": bad, "index": 0})), "stubs[0]"),
+            (server.put(&format!("{stubs}/1"), &bad), "stubs[1]"),
+            (server.post(&format!("/imposters/{port}/spaces/a/stubs"), &bad), "stubs[2]"),
+        ] {
+            let found = message(&refusal.expect(400));
+            assert!(found.starts_with(&format!("{stub}.{place}: ")), "{found}");
+        }
+    }
+    let in_mountebanks_words = create(&server, &json!([{"is": {}}, {"x": 1}])).expect(400);
+    assert_eq!(message(&in_mountebanks_words), "unrecognized response type");
+    assert_eq!(in_mountebanks_words.header("fissure-error-place"), Some("stubs[0].responses[1]"));
+}
+
+#[test]
 fn keys_without_effect_are_named_in_warnings() {
     let server = Server::start(&[]);
     let rift = json!({"templated": true, "stateops": [], "fault": {"latency": {"millis": 5}}});
