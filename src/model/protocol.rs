@@ -23,6 +23,33 @@ impl Protocol {
         }
     }
 
+    /// The fields of a request, as predicates and scripts see it.
+    pub fn request_fields(self) -> &'static [&'static str] {
+        match self {
+            Self::Http | Self::Https => {
+                &["requestFrom", "method", "path", "query", "headers", "body", "ip", "form"]
+            }
+            Self::Tcp { .. } => &["requestFrom", "ip", "data"],
+            Self::Smtp => &[
+                "requestFrom",
+                "ip",
+                "envelopeFrom",
+                "envelopeTo",
+                "from",
+                "to",
+                "cc",
+                "bcc",
+                "subject",
+                "priority",
+                "references",
+                "inReplyTo",
+                "text",
+                "html",
+                "attachments",
+            ],
+        }
+    }
+
     /// Bytes of a tcp exchange as predicates, scripts and recordings see them.
     pub fn data_text(self, data: &[u8]) -> String {
         match self {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Needs, analysis, javascript, rift};
+use super::{Failure, Needs, analysis, javascript, rift};
 use crate::model::json::as_number;
 use crate::model::{Problem, ProblemKind};
 
@@ -60,25 +60,31 @@ impl Script {
     pub fn rift(engine: &str, code: &str) -> Result<Self, Problem> {
         let (language, checked) = match engine {
             "rhai" => (Language::Rhai, rift::rhai::check_syntax(code)),
-            "javascript" | "js" => (Language::JavaScript, javascript::check_rift_syntax(code)),
+            "javascript" | "js" => (Language::JavaScript, javascript::check_syntax(code, false)),
             _ => {
                 let message = format!("unknown script engine `{engine}`; use rhai or javascript");
                 return Err(Problem::bad_data(message));
             }
         };
-        checked.map_err(|failure| {
-            Problem::bad_data(format!(
-                "invalid {} script: {}",
-                language.name(),
-                failure.located(code)
-            ))
-        })?;
+        checked.map_err(|failure| Problem::bad_data(invalid(language, code, &failure)))?;
         if analysis::lacks_entry_point(code) {
             let message =
                 "the script only defines functions, so none would run; name one `respond(ctx)`";
             return Err(Problem::bad_data(message));
         }
         Ok(Self::build(Hook::Rift, language, code))
+    }
+
+    /// Why a script from [`Script::new`] would fail on every call without running at all.
+    pub fn syntax_fault(&self) -> Option<String> {
+        let (language, source) = (self.language(), self.source());
+        let checked = match language {
+            Language::Rhai => rift::rhai::check_syntax(source),
+            Language::JavaScript => {
+                javascript::check_syntax(&format!("return ({source}\n);"), true)
+            }
+        };
+        checked.err().map(|failure| invalid(language, source, &failure))
     }
 
     fn build(hook: Hook, language: Language, source: &str) -> Self {
@@ -110,6 +116,10 @@ impl Script {
             Language::Rhai => Needs::whole_request(),
         })
     }
+}
+
+fn invalid(language: Language, source: &str, failure: &Failure) -> String {
+    format!("invalid {} script: {}", language.name(), failure.located(source))
 }
 
 impl PartialEq for Script {

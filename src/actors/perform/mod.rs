@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::shell::Shells;
 pub use self::steps::{Performed, perform};
 use self::tables::Shelf;
-pub use self::tables::Tables;
+pub use self::tables::{Tables, table_fault};
 use crate::actors::shard::Services;
 use crate::engine::matching::Probe;
 use crate::engine::response::{Draws, Failure, Response, Scene, Source};

@@ -67,11 +67,17 @@ impl Reading {
         let is_settled = stamp.as_ref().is_none_or(|stamp| {
             stamp.changed.elapsed().unwrap_or_else(|ahead| ahead.duration()) > TABLE_SETTLE_TIME
         });
-        let table = read_table(source).map_err(|cause| {
-            let message = format!("lookup cannot use {}: {cause}", source.path.display());
-            tracing::error!("{message}");
-            Problem::new(ProblemKind::BehaviorError, message)
-        });
+        let table = match read_table(source) {
+            Ok(table) => Ok(Some(table)),
+            Err(Lack::Tolerated(message)) => {
+                tracing::warn!("{message}");
+                Ok(None)
+            }
+            Err(Lack::Fatal(message)) => {
+                tracing::error!("{message}");
+                Err(Problem::new(ProblemKind::BehaviorError, message))
+            }
+        };
         let is_file = source.path.is_file();
         // An error such as a lack of descriptors can pass while the file stays the same.
         let may_pass = table.is_err() && is_file && fs::File::open(&source.path).is_err();
@@ -79,24 +85,30 @@ impl Reading {
     }
 }
 
-fn read_table(source: &TableSource) -> Result<Option<Table>, String> {
-    let path = &source.path;
-    let bytes = match read_bounded(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            tracing::warn!("lookup fills nothing: there is no file {}", path.display());
-            return Ok(None);
-        }
-        other => other.map_err(|error| error.to_string())?,
-    };
-    match Table::parse(&bytes, source) {
-        Ok(table) => Ok(Some(table)),
-        Err(TableFault::Unreadable(cause)) => Err(cause),
-        Err(TableFault::NoKeyColumn) => {
-            let (path, column) = (path.display(), &source.key_column);
-            tracing::warn!("lookup fills nothing: {path} has no column named {column}");
-            Ok(None)
-        }
-    }
+/// Why a file gives no table.
+enum Lack {
+    /// As in Mountebank, the request goes on with its tokens unfilled.
+    Tolerated(String),
+    Fatal(String),
+}
+
+/// What would keep a lookup in this file from ever finding a row.
+pub fn table_fault(source: &TableSource) -> Option<String> {
+    read_table(source).err().map(|(Lack::Tolerated(message) | Lack::Fatal(message))| message)
+}
+
+fn read_table(source: &TableSource) -> Result<Table, Lack> {
+    let (path, column) = (source.path.display(), &source.key_column);
+    let tolerated = |cause| Lack::Tolerated(format!("lookup fills nothing: {cause}"));
+    let fatal = |cause| Lack::Fatal(format!("lookup cannot use {path}: {cause}"));
+    let bytes = read_bounded(&source.path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => tolerated(format!("there is no file {path}")),
+        _ => fatal(error.to_string()),
+    })?;
+    Table::parse(&bytes, source).map_err(|fault| match fault {
+        TableFault::Unreadable(cause) => fatal(cause),
+        TableFault::NoKeyColumn => tolerated(format!("{path} has no column named {column}")),
+    })
 }
 
 fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {

@@ -1,5 +1,7 @@
 //! `check`: everything that loading would refuse or warn about, with no port opened.
 
+mod latent;
+
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -9,6 +11,7 @@ use super::files;
 use super::sources::{self, Loaded, Source};
 use crate::admin::Validator;
 use crate::engine::Compiler;
+use crate::model::config::protocol_of;
 use crate::model::schema::Vocabulary;
 use crate::model::settings::{ConfigDocument, Part};
 use crate::model::{Problem, Settings, route};
@@ -99,7 +102,11 @@ impl Checker {
         let mut warnings = self.vocabulary.unknown_keys(&document.imposters[index]);
         let validator = Validator::new(&self.settings, &self.compiler);
         match validator.document_imposter(document, index) {
-            Ok(imposter) => warnings.extend(validator.warnings(&imposter).iter().filter_map(doubt)),
+            Ok(imposter) => {
+                warnings.extend(validator.warnings(&imposter).iter().filter_map(doubt));
+                let protocol = protocol_of(&imposter.fields);
+                warnings.extend(latent::faults(&document.imposters[index], protocol));
+            }
             Err(problem) => report.error(problem),
         }
         warnings.into_iter().for_each(|warning| report.warning(locate(warning)));

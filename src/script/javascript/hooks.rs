@@ -7,12 +7,9 @@ use serde_json::Value as Json;
 use super::convert::{define, pairs_to_js, to_js, to_json};
 use super::{Kept, Realm, SCRIPT_FILE, evaluate, rift};
 use crate::limits::MAX_COMPILED_SCRIPTS;
-use crate::model::{HttpRequest, Request};
+use crate::model::{HttpRequest, Protocol, Request};
 use crate::script::analysis::Role;
 use crate::script::{CallId, Hook, Input, Script, StateKey};
-
-const HTTP_FIELDS: [&str; 8] =
-    ["requestFrom", "method", "path", "query", "headers", "body", "ip", "form"];
 
 pub struct Run<'a, 'js> {
     pub ctx: Ctx<'js>,
@@ -179,7 +176,8 @@ impl<'js> Run<'_, 'js> {
             Ok(())
         };
         match self.request {
-            Request::Http(http) => HTTP_FIELDS
+            Request::Http(http) => Protocol::Http
+                .request_fields()
                 .iter()
                 .try_for_each(|name| fill(name, &|| http_field(&self.ctx, http, name))),
             Request::Fields(fields) => fields

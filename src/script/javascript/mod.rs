@@ -21,7 +21,7 @@ use rquickjs::{
 use self::convert::{to_js, to_json};
 use self::guard::{Guard, Stop};
 pub use self::modules::is_node_module;
-pub use self::rift::check_rift_syntax;
+pub use self::rift::check_syntax;
 use super::{CallId, Event, Handle, Host, Job, StateKey};
 use crate::model::Headers;
 

@@ -42,7 +42,8 @@ pub fn compile<'js>(ctx: &Ctx<'js>, code: &str) -> Result<Function<'js>> {
     wrap(ctx, &shape.implicit, &body)
 }
 
-pub fn check_rift_syntax(code: &str) -> std::result::Result<(), Failure> {
+/// Parses the body of a function, and runs none of it.
+pub fn check_syntax(code: &str, strict: bool) -> std::result::Result<(), Failure> {
     let context = Runtime::new().and_then(|runtime| {
         runtime.set_max_stack_size(CHECK_STACK_BYTES);
         Context::full(&runtime)
@@ -51,7 +52,7 @@ pub fn check_rift_syntax(code: &str) -> std::result::Result<(), Failure> {
     context.with(|ctx| {
         // Throwing first keeps text that closes the function early from running.
         let wrapped = format!("throw null; (function () {{ {code}\n}})");
-        let thrown = evaluate::<()>(&ctx, wrapped, SCRIPT_FILE, false)
+        let thrown = evaluate::<()>(&ctx, wrapped, SCRIPT_FILE, strict)
             .map_err(|error| errors::caught(&ctx, error));
         thrown.or_else(|thrown| {
             if thrown.is_null() { Ok(()) } else { Err(errors::describe(&thrown, false)) }

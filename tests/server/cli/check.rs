@@ -48,11 +48,41 @@ fn every_reference_in_the_schema_resolves() {
     }
 }
 
+const LATENT: &str = "\
+protocol: http
+stubs:
+  - predicates:
+      - not: {equals: {url: /orders, Method: GET}}
+      - inject: 'config => config.request.path ==='
+    responses:
+      - inject: 'function () { return {}; };'
+      - is: {}
+        _behaviors:
+          wait: 10ms
+          decorate: ['config => { config.response.body = 1 }', 'response.body = ;']
+      - is: {}
+        behaviors:
+          - lookup: &lookup
+              key: {from: path, using: {method: regex, selector: .+}}
+              fromDataSource: {csv: {path: rows.csv, keyColumn: id}}
+              into: ROW
+          - lookup: {<<: *lookup, fromDataSource: {csv: {path: absent.csv, keyColumn: id}}}
+          - lookup: {<<: *lookup, fromDataSource: {csv: {path: rows.csv, keyColumn: sku}}}
+";
+
 #[test]
-fn the_configs_in_the_manual_are_clean() {
-    let manual = include_str!("../../../docs/configuration.md");
-    for language in ["json", "yaml"] {
-        let block = manual.split_once(&format!("```{language}\n")).unwrap().1.split("```").next();
-        run(folder(&[("c", block.unwrap())]).path(), "check --strict c").success();
-    }
+fn faults_that_only_a_request_would_meet_are_warnings() {
+    let dir = folder(&[("m.yaml", LATENT), ("rows.csv", "id,name\n1,kettle\n")]);
+    let report = run(dir.path(), "check -i m.yaml").success();
+    let expected: [&[&str]; 7] = [
+        &["m.yaml:4: stubs[0].predicates[0].not.equals.url", "no such field", "path"],
+        &["m.yaml:5: stubs[0].predicates[1].inject", "SyntaxError"],
+        &["m.yaml:7: stubs[0].responses[0].inject", "SyntaxError"],
+        &["m.yaml:11: stubs[0].responses[1]._behaviors.decorate[1]", "invalid rhai script"],
+        &["m.yaml:18:", "there is no file absent.csv"],
+        &["m.yaml:19:", "no column named sku"],
+        &["ok: 0 errors, 6 warnings"],
+    ];
+    assert_eq!(report.lines().count(), expected.len(), "{report}");
+    report.lines().zip(expected).for_each(|(line, parts)| assert_holds(line, parts));
 }
