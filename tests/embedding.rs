@@ -1,5 +1,7 @@
 //! The library, as a Rust test would use it. One test, because it counts the process's threads.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 
 use fissure::{Node, RouteObserver, bind_front_door, bind_front_door_with_observer};
@@ -44,13 +46,39 @@ fn serve_route_and_verify() {
     let address = unwatched.local_addr();
     assert_eq!(status_of(format!("http://{address}/live/2")), 201);
     drop(unwatched);
-    assert!(std::net::TcpStream::connect(address).is_err());
+    assert!(TcpStream::connect(address).is_err());
 
     assert_eq!(*seen.0.lock().unwrap(), ["live", "gone"]);
     assert_eq!(node.count_requests(port, &json!([{"startsWith": {"path": "/live"}}])).unwrap(), 2);
     let refused = node
         .set_routes(&json!([{"id": "bad", "match": {"path_prefix": "x"}, "target": {"port": 1}}]));
     assert!(refused.unwrap_err().message.contains("route `bad`"));
+}
+
+fn refuse_to_count_without_the_evidence() {
+    let node = Node::local_with(|settings| settings.journal_max_bytes = 4096).unwrap();
+    for (records, cause) in [(false, "records nothing"), (true, "evicted")] {
+        let port = node.add_imposter(&json!({"protocol": "http", "recordRequests": records}));
+        let (port, request) = (port.unwrap(), json!({"body": "x".repeat(1000)}));
+        for _ in 0..100 {
+            node.admin("POST", &format!("/imposters/{port}/try"), Some(&request)).unwrap();
+        }
+        let refusal = node.count_requests(port, &json!([])).unwrap_err();
+        assert!(refusal.message.contains(cause), "{refusal}");
+    }
+}
+
+/// It is dropped on a runtime's thread, with a client connected and a request still waiting.
+fn stop_while_in_use() {
+    let node = Node::local().unwrap();
+    let slow = json!({"is": {}, "behaviors": [{"wait": 100}]});
+    let port = node.add_imposter(&json!({"stubs": [{"responses": [slow]}]})).unwrap();
+    let [_idle, mut waiting] =
+        [port; 2].map(|port| TcpStream::connect(("127.0.0.1", port)).unwrap());
+    waiting.write_all(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    runtime.block_on(runtime.spawn(async move { drop(node) })).unwrap();
+    assert!(TcpStream::connect(("127.0.0.1", port)).is_err());
 }
 
 #[test]
@@ -68,6 +96,8 @@ fn a_node_works_from_plain_and_async_code_and_leaves_nothing_behind() {
     let before = [threads, held()[1]];
     serve_route_and_verify();
     inside_tokio();
+    refuse_to_count_without_the_evidence();
+    stop_while_in_use();
 
     // The kernel lists a thread for a moment after it has been joined.
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(30);

@@ -46,16 +46,14 @@ impl Node {
     }
 
     /// How many recorded requests to `port` satisfy every predicate in the array. The imposter
-    /// needs `"recordRequests": true`; without it this is an error rather than a zero.
+    /// needs `"recordRequests": true`. Without it, or once its journal has evicted requests, this
+    /// is an error rather than a count that is too low.
     pub fn count_requests(&self, port: u16, predicates: &Value) -> Result<u64, Problem> {
-        let imposter = self.admin("GET", &format!("/imposters/{port}?replayable=true"), None)?;
-        if !self.settings.mock && imposter["recordRequests"] != true {
-            return Err(Problem::bad_data(format!(
-                "imposter {port} records nothing; set `recordRequests`"
-            )));
-        }
         let asked = json!({ "predicates": predicates });
         let found = self.admin("POST", &format!("/imposters/{port}/verify"), Some(&asked))?;
+        if let Some(warning) = found["warning"].as_str() {
+            return Err(Problem::bad_data(format!("imposter {port}: {warning}")));
+        }
         found["matched"].as_u64().ok_or_else(|| internal("verify gave no count"))
     }
 
