@@ -34,6 +34,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut answer = ureq::get(format!("http://{}{path}", door.local_addr())).call()?;
         println!("{path}: {}", answer.body_mut().read_to_string()?);
     }
-    println!("{:?}", counts.0.lock().unwrap());
+    let counts = counts.0.lock().unwrap();
+    println!("{counts:?}");
+    assert_eq!((counts["payments"], counts["search"]), (1, 2));
     Ok(())
+}
+
+#[test]
+fn each_route_is_counted() {
+    main().unwrap();
 }

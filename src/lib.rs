@@ -25,6 +25,10 @@ pub use actors::shard::RouteObserver;
 pub use model::{Dialect, Problem, ProblemKind, Settings};
 pub use node::{FrontDoor, Node, bind_front_door, bind_front_door_with_observer};
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;
+
 // The layers, from the top down. Each imports only those below it. They are public for the
 // binary, the benchmarks and the fuzz targets, and are not part of the library's interface.
 #[doc(hidden)]
