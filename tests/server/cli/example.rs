@@ -1,6 +1,5 @@
 use serde_json::json;
 
-use super::{folder, run};
 use crate::support::{Request, Server, free_port};
 
 const SHOP: &str = include_str!("../../../examples/shop.json");
@@ -12,11 +11,6 @@ fn shop() -> Server {
     let config = (4545..=4548).fold(SHOP.to_owned(), moved);
     let flags = ["--configfile", "shop.json", "--front-door", "127.0.0.1:0"];
     Server::with_files(&flags, &[("shop.json", &config)])
-}
-
-#[test]
-fn the_shop_passes_a_strict_check() {
-    run(folder(&[("shop.json", SHOP)]).path(), "check --strict shop.json").success();
 }
 
 #[test]

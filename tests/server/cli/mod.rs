@@ -7,6 +7,7 @@ mod example;
 mod flags;
 mod lifecycle;
 mod logging;
+mod manual;
 mod sources;
 
 use std::fs;
