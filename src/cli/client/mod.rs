@@ -1,13 +1,14 @@
 //! Blocking HTTP for the commands that talk to a server, and for config URLs.
 
+mod tls;
+
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 
-use crate::codec::tls;
 use crate::limits;
 use crate::model::{Problem, ProblemKind, Settings};
 
@@ -17,7 +18,7 @@ fn is_this_machine(host: &str) -> bool {
 }
 
 /// What an outgoing connection accepts as its server's certificate.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Trust {
     extra_roots: Option<String>,
     skip_verify: bool,
@@ -36,27 +37,16 @@ impl Trust {
         let mut config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .timeout_global(Some(timeout))
-            .user_agent(concat!("fissure/", env!("CARGO_PKG_VERSION")))
-            .tls_config(self.tls());
+            .user_agent(concat!("fissure/", env!("CARGO_PKG_VERSION")));
         if url::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(is_this_machine)) {
             config = config.proxy(None);
         }
-        config.build().into()
-    }
-
-    fn tls(&self) -> TlsConfig {
-        let system = rustls_native_certs::load_native_certs().certs;
-        let system = system.iter().map(|der| Certificate::from_der(der).to_owned());
-        let extra = self.extra_roots.iter().flat_map(|pem| ureq::tls::parse_pem(pem.as_bytes()));
-        let extra = extra.filter_map(|item| match item {
-            Ok(PemItem::Certificate(certificate)) => Some(certificate),
-            _ => None,
-        });
-        TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(tls::provider())
-            .root_certs(RootCerts::Specific(Arc::new(system.chain(extra).collect())))
-            .disable_verification(self.skip_verify)
-            .build()
+        let plain = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
+        ureq::Agent::with_parts(
+            config.build(),
+            plain.chain(self.clone()),
+            DefaultResolver::default(),
+        )
     }
 }
 
@@ -93,7 +83,7 @@ impl AdminClient {
         let url = format!("{}{path}", self.origin);
         let (status, text) = self.exchange(method, &url, body).map_err(|error| {
             let message = format!(
-                "no answer from {} ({error}); start the server, or check --host and --port",
+                "no answer from {} ({error}); start the server, or check --host, --port and --admin-tls",
                 self.origin
             );
             Problem::new(ProblemKind::Unavailable, message)

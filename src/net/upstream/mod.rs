@@ -21,6 +21,7 @@ use self::pool::Pool;
 pub use self::request::Outgoing;
 pub use self::response::Fetched;
 use self::trust::Trust;
+pub use self::trust::{blocking_tls_config, explain as explain_tls};
 use super::buffers::Buffers;
 use super::tls::DefaultIdentity;
 pub use crate::engine::recording::{Endpoint, TlsTerms};

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{
+    WantsClientCert, verify_server_cert_signed_by_trust_anchor, verify_server_name,
+};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::SingleCertAndKey;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio::sync::OnceCell;
 
 use super::{Outside, TlsTerms, UpstreamError};
@@ -41,24 +43,9 @@ impl Outside {
 
     async fn build_config(&self, terms: &TlsTerms) -> Result<Arc<ClientConfig>, UpstreamError> {
         let is_checking = !terms.skips_verification && !self.settings.upstream_tls_skip_verify;
-        let mut roots =
-            if is_checking { self.system_roots().await } else { Arc::new(RootCertStore::empty()) };
-        let mut listed = Vec::new();
-        for pem in self.settings.upstream_ca.iter().chain(&terms.roots) {
-            listed.extend(certificates("ca", pem).map_err(|it| UpstreamError::Tls(it.message))?);
-        }
-        if !listed.is_empty() {
-            Arc::make_mut(&mut roots).add_parsable_certificates(listed.iter().cloned());
-        }
-        let provider = provider();
-        let algorithms = provider.signature_verification_algorithms;
-        let verifier =
-            Verifier { is_checking, roots, listed, own: self.trust.own.clone(), algorithms };
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(|error| UpstreamError::Tls(error.to_string()))?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
+        let roots = if is_checking { Some(self.system_roots().await) } else { None };
+        let pems = self.settings.upstream_ca.iter().chain(&terms.roots).map(|pem| &pem[..]);
+        let builder = verifying(roots, pems, self.trust.own.clone())?;
         Ok(Arc::new(match terms.identity.clone() {
             Some(identity) => {
                 builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
@@ -68,19 +55,60 @@ impl Outside {
     }
 
     async fn system_roots(&self) -> Arc<RootCertStore> {
-        let read = || {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            roots
-        };
         let load = || async {
-            Arc::new(self.workers.clone().run(read).await.unwrap_or_else(RootCertStore::empty))
+            Arc::new(
+                self.workers
+                    .clone()
+                    .run(read_system_roots)
+                    .await
+                    .unwrap_or_else(RootCertStore::empty),
+            )
         };
         self.trust.system_roots.get_or_init(load).await.clone()
     }
 }
 
-pub(super) fn explain(error: &rustls::Error) -> String {
+fn read_system_roots() -> RootCertStore {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots
+}
+
+/// For commands and config URLs. It reads the system's roots from disk.
+pub fn blocking_tls_config(
+    extra_roots: Option<&str>,
+    skips_verification: bool,
+) -> Result<ClientConfig, UpstreamError> {
+    let roots = (!skips_verification).then(|| Arc::new(read_system_roots()));
+    Ok(verifying(roots, extra_roots.into_iter(), Arc::default())?.with_no_client_auth())
+}
+
+/// Without the system's `roots`, any certificate is believed.
+fn verifying<'p>(
+    roots: Option<Arc<RootCertStore>>,
+    pems: impl Iterator<Item = &'p str>,
+    own: Arc<DefaultIdentity>,
+) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, UpstreamError> {
+    let is_checking = roots.is_some();
+    let mut roots = roots.unwrap_or_else(|| Arc::new(RootCertStore::empty()));
+    let mut listed = Vec::new();
+    for pem in pems {
+        listed.extend(certificates("ca", pem).map_err(|it| UpstreamError::Tls(it.message))?);
+    }
+    if !listed.is_empty() {
+        Arc::make_mut(&mut roots).add_parsable_certificates(listed.iter().cloned());
+    }
+    let provider = provider();
+    let algorithms = provider.signature_verification_algorithms;
+    let verifier = Verifier { is_checking, roots, listed, own, algorithms };
+    Ok(ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(|error| UpstreamError::Tls(error.to_string()))?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier)))
+}
+
+pub fn explain(error: &rustls::Error) -> String {
     match error {
         rustls::Error::InvalidCertificate(_) => format!(
             "{error}; trust its certificate or issuer with --upstream-ca-file, or pass --upstream-tls-skip-verify"

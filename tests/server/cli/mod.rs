@@ -8,6 +8,7 @@ mod flags;
 mod lifecycle;
 mod logging;
 mod manual;
+mod secure;
 mod sources;
 
 use std::fs;
