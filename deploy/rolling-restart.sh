@@ -34,7 +34,7 @@ temporary=$(printf '%s_temp_path tmp; ' client_body proxy fastcgi uwsgi scgi)
 sed -E "s/node([123]):/$net.\1:/; s/listen /listen $net.10:/; s/^http \{/& $temporary/" \
     "$deploy/nginx.conf" >nginx.conf
 nginx -p "$scratch" -c nginx.conf -e nginx.log -g 'daemon off; pid nginx.pid;' &
-await "http://$net.10:8080/products/7"
+await "http://$net.10:8080/products/7" || { cat nginx.log; exit 1; }
 
 echo 'wrk.method = "POST"; wrk.body = "<shipment><country>NZ</country></shipment>"' >post.lua
 wrk -t1 -c4 -d10m "http://$net.10:8080/products/7" >get.txt &
