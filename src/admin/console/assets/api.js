@@ -2,6 +2,11 @@
 
 /** @typedef {{text: string, revision: string | null, json: () => any}} Answer */
 
+const PARTIAL = "A member did not answer, so its share is missing from these figures.";
+
+/** When a reply last lacked a member's share. */
+let lastPartial = -1;
+
 /**
  * Rejects with the server's own message. A 401 also raises `unauthorized` on the window.
  * @param {string} method
@@ -15,13 +20,16 @@ export async function call(method, path, body, revision) {
     method,
     headers: { "X-Rift-CSRF": "console", ...(revision && { "If-Match": revision }) },
     body: typeof body === "object" ? JSON.stringify(body) : body,
-  });
+  }).catch((cause) => Promise.reject(new Error(`Fissure does not answer at ${location.host}.`, { cause })));
   const text = await response.text();
   if (response.status === 401 && path !== "/session") dispatchEvent(new Event("unauthorized"));
   if (!response.ok) {
     const isOurs = response.headers.get("Content-Type")?.startsWith("application/json");
-    throw new Error(isOurs ? JSON.parse(text).errors[0].message : `${response.status} ${response.statusText}`);
+    const message = isOurs ? JSON.parse(text).errors[0].message : `${response.status} ${response.statusText}`;
+    const place = response.headers.get("Fissure-Error-Place");
+    throw new Error(place && !message.startsWith(place) ? `${place}: ${message}` : message);
   }
+  if (response.headers.has("Rift-Cluster-Partial")) lastPartial = performance.now();
   return { text, revision: response.headers.get("Rift-Cluster-Revision"), json: () => JSON.parse(text) };
 }
 
@@ -44,7 +52,7 @@ export function url(parts, ...values) {
 }
 
 /**
- * Runs `refresh` now and a second after each run ends, until the page is left. A hidden tab rests.
+ * Runs `refresh` now and every second, until the page is left. A hidden tab rests.
  * @param {AbortSignal} left
  * @param {() => Promise<void>} refresh
  * @returns {() => Promise<void>} Runs it once more, at once.
@@ -52,13 +60,17 @@ export function url(parts, ...values) {
 export function keepFresh(left, refresh) {
   const trouble = /** @type {HTMLElement} */ (document.getElementById("trouble"));
   const once = async () => {
-    const message = await refresh().then(() => "", (error) => error.message);
+    const started = performance.now();
+    const message = await refresh().then(() => (lastPartial > started ? PARTIAL : ""), (error) => error.message);
     if (!left.aborted && trouble.textContent !== message) trouble.textContent = message;
   };
   const repeat = async () => {
     if (left.aborted) return;
+    const started = performance.now();
     if (!document.hidden) await once();
-    setTimeout(repeat, 1000);
+    // A slow server gets as long to rest as it took to answer.
+    const took = performance.now() - started;
+    setTimeout(repeat, Math.max(1000 - took, took));
   };
   repeat();
   return once;

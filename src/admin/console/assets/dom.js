@@ -27,8 +27,23 @@ export const labelled = (text, control) => make("label", {}, text, control);
 /** @type {() => HTMLElement} */
 export const problemLine = () => make("p", { className: "problem", role: "alert" });
 
+/** Made once: `toLocaleString` would make one for every cell of a large table. */
+const [FINE, TENTHS, WHOLE] = [3, 1, 0].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
+
 /** @type {(value: number | null | undefined) => string} */
-export const figure = (value) => value?.toLocaleString("en", { maximumFractionDigits: value < 1 ? 3 : value < 100 ? 1 : 0 }) ?? "–";
+export const figure = (value) => (typeof value === "number" ? (value < 1 ? FINE : value < 100 ? TENTHS : WHOLE).format(value) : "–");
+
+/** @type {(text: string, tone: "good" | "bad" | "muted") => HTMLElement} */
+export const badge = (text, tone) => make("span", { className: `badge ${tone}` }, text);
+
+/**
+ * Confirms an action, for a few seconds.
+ * @param {string} text
+ */
+export function announce(text) {
+  const notice = make("p", { onanimationend: () => notice.remove() }, text);
+  document.getElementById("notices")?.replaceChildren(notice);
+}
 
 /**
  * Runs `action`, and shows in `problem` why it failed.
@@ -63,29 +78,10 @@ export function form(verb, controls, submit) {
   const element = make("form", { className: "stack" }, ...parts);
   element.onsubmit = (event) => {
     event.preventDefault();
-    attempt(problem, submit);
+    // A second Enter must not create a second imposter.
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true";
+    attempt(problem, submit).then(() => (element.ariaBusy = null));
   };
   return element;
-}
-
-/**
- * Edits JSON in a dialog, which stays open while `save` refuses it.
- * @param {string} title
- * @param {string} text
- * @param {(text: string) => Promise<unknown>} save
- */
-export function editJson(title, text, save) {
-  const area = make("textarea", { value: text, rows: 24, spellcheck: false });
-  const editor = form("Save", [labelled(title, area)], async () => {
-    // The browser's message gives the line; the server's would not.
-    JSON.parse(area.value);
-    await save(area.value);
-    dialog.close();
-  });
-  editor.lastElementChild?.append(make("button", { type: "button", onclick: () => dialog.close() }, "Cancel"));
-  const dialog = make("dialog", { onclose: () => dialog.remove(), ariaLabel: title }, editor);
-  document.querySelector("main")?.append(dialog);
-  dialog.showModal();
-  area.setSelectionRange(0, 0);
-  area.scrollTop = 0;
 }

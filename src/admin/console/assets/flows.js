@@ -1,7 +1,7 @@
 // Looking up a flow, and setting or resetting its scenarios.
 
 import { call, get, url } from "./api.js";
-import { attempt, box, button, card, figure, form, labelled, make, problemLine } from "./dom.js";
+import { announce, attempt, box, button, card, form, labelled, make, problemLine } from "./dom.js";
 import { imposterPicker } from "./imposters.js";
 import { liveTable, numeric } from "./table.js";
 
@@ -17,13 +17,19 @@ function ownerName(owner, members) {
 export function flows(left, port) {
   const title = box("row", make("h1", {}, "Flows"), imposterPicker("flows", port, left));
   if (!port) return [title];
-  const [problem, id, found, note] = [problemLine(), make("input", { value: port, required: true }), box("stack"), make("p", { className: "muted" })];
+  const [problem, id, found] = [problemLine(), make("input", { value: port, required: true }), box("stack")];
 
   /** @type {(flow: string) => Promise<void>} */
   const lookUp = async (flow) => {
     id.value = flow;
     const [space, fleet] = await Promise.all([get(url`/imposters/${port}/spaces/${flow}`), get("/_fleet/members")]);
-    const changed = () => Promise.all([lookUp(flow), list()]);
+    const controls = () => [.../** @type {NodeListOf<HTMLElement>} */ (found.querySelectorAll("input, button"))];
+    const changed = async () => {
+      const focused = controls().findIndex((control) => control === document.activeElement);
+      await Promise.all([lookUp(flow), list()]);
+      controls()[focused]?.focus();
+      announce(`Changed flow ${flow}`);
+    };
     const scenarios = space.scenarios.map((/** @type {{name: string, state: string}} */ { name, state }) => {
       const input = make("input", { value: state, required: true });
       const set = () => call("PUT", url`/imposters/${port}/scenarios/${name}/state`, { state: input.value, flowId: flow }).then(changed);
@@ -40,14 +46,14 @@ export function flows(left, port) {
       { title: "Owner", value: (row) => row.ownerName },
     ],
     "No flow holds state.",
+    { most: SHOWN },
   );
   // Listing walks every flow in the fleet, so it is done on request rather than every second.
   const list = async () => {
     const [{ spaces }, fleet] = await Promise.all([get(`/imposters/${port}/spaces`), get("/_fleet/members")]);
-    note.textContent = spaces.length > SHOWN ? `The first ${SHOWN} of ${figure(spaces.length)}.` : "";
-    table.show(spaces.slice(0, SHOWN).map((/** @type {any} */ row) => ({ ...row, ownerName: ownerName(row.owner, fleet.members) })), (row) => row.space);
+    table.show(spaces.map((/** @type {any} */ row) => ({ ...row, ownerName: ownerName(row.owner, fleet.members) })), (row) => row.space);
   };
   attempt(problem, () => Promise.all([list(), lookUp(port)]));
-  const listing = card("Flows that hold state", note, table.element, box("row", button("Refresh", problem, list)));
+  const listing = card("Flows that hold state", table.element, box("row", button("Refresh", problem, list)));
   return [title, problem, box("columns", card("One flow", form("Look up", [labelled("Flow id", id)], () => lookUp(id.value)), found), listing)];
 }

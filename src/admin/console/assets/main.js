@@ -1,7 +1,7 @@
 // Shows the page that the address names, or the login form.
 
 import { call } from "./api.js";
-import { card, form, labelled, make } from "./dom.js";
+import { box, card, form, labelled, make } from "./dom.js";
 import { flows } from "./flows.js";
 import { imposter } from "./imposter.js";
 import { imposters } from "./imposters.js";
@@ -29,7 +29,13 @@ function show(page, port = "") {
 
 function followAddress() {
   const [, name = "overview", port] = /^#\/(\w+)(?:\/(\d+))?$/.exec(location.hash) ?? [];
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a")) {
+    const page = link.textContent.toLowerCase();
+    link.ariaCurrent = page === name ? "page" : null;
+    if (page === name) document.title = [link.textContent, port, "· Fissure"].filter(Boolean).join(" ");
+    // These two stay with the imposter that is being looked at.
+    if (page === "requests" || page === "flows") link.setAttribute("href", port ? `#/${page}/${port}` : `#/${page}`);
+  }
   find("#logout").hidden = !localStorage.getItem("loggedIn");
   show(name === "imposters" && port ? imposter : (PAGES.get(name) ?? overview), port);
 }
@@ -45,7 +51,7 @@ function login() {
     localStorage.setItem("loggedIn", "yes");
     followAddress();
   };
-  return [card("This server was started with --api-key", form("Log in", [labelled("API key", key)], submit))];
+  return [box("login", card("This server was started with --api-key", form("Log in", [labelled("API key", key)], submit)))];
 }
 
 const root = document.documentElement;
@@ -57,7 +63,9 @@ find("#theme").onclick = () => {
 find("#logout").onclick = () => call("DELETE", "/session").then(() => show(login));
 addEventListener("unauthorized", () => show(login));
 addEventListener("hashchange", () => {
+  // Arrow keys in the list of imposters change the page, and must go on doing so.
+  const wasPicking = document.activeElement?.matches("select");
   followAddress();
-  find("main").focus();
+  ((wasPicking && find("select")) || find("main")).focus({ preventScroll: true });
 });
 followAddress();

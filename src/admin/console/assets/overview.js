@@ -2,25 +2,31 @@
 
 import { get, keepFresh } from "./api.js";
 import { lineChart } from "./chart.js";
-import { box, card, figure, make } from "./dom.js";
+import { badge, box, card, figure, make } from "./dom.js";
+import { IMPOSTER_COLUMNS } from "./imposters.js";
 import { liveTable, numeric } from "./table.js";
 
-const POINTS = 60;
+const SECONDS = 60;
+const BUSIEST = 5;
 
-/** @type {(title: string, unit: string, names: string[]) => {element: HTMLElement, add: (values: (number | null)[]) => void}} */
-function trend(title, unit, names) {
-  const latest = make("p", { className: "figure" });
-  const chart = lineChart(title, names, ["1 min ago", "30 s", "now"]);
-  /** @type {(number | null)[][]} */
-  let lines = [];
-  return {
-    element: card(title, latest, chart.element),
-    add(values) {
-      lines = values.map((value, index) => [...(lines[index] ?? Array(POINTS).fill(null)).slice(1), value]);
-      latest.textContent = values[0] === null ? "–" : figure(values[0]) + unit;
-      chart.show(lines);
-    },
+/** @type {{at: number, now: any}[]} The last minute's readings, which outlast a visit to another page. */
+let readings = [];
+
+/** @type {(title: string, unit: string, lines: Record<string, (now: any) => number | null>) => {element: HTMLElement, draw: () => void}} */
+function trend(title, unit, lines) {
+  const [latest, readers] = [make("p", { className: "figure" }, "–"), Object.values(lines)];
+  const chart = lineChart(title, Object.keys(lines), ["1 min ago", "30 s", "now"]);
+  const draw = () => {
+    const newest = readings[readings.length - 1];
+    // A reading stands for a while, so that one that comes late leaves no gap.
+    const points = Array.from({ length: SECONDS + 1 }, (_, index) => {
+      const time = newest.at - (SECONDS - index) * 1000 + 500;
+      return readings.filter(({ at }) => at <= time && at > time - 2500).pop();
+    });
+    chart.show(readers.map((read) => points.map((point) => (point ? read(point.now) : null))));
+    latest.textContent = readers[0](newest.now) === null ? "–" : figure(readers[0](newest.now)) + unit;
   };
+  return { element: card(title, latest, chart.element), draw };
 }
 
 /** @type {(member: any) => string} */
@@ -29,9 +35,16 @@ const bindFailures = (member) => Object.entries(member.bind_failures ?? {}).map(
 /** @type {import("./main.js").Page} */
 export function overview(left) {
   const title = make("h1", {}, "Overview");
-  const rate = trend("Requests a second", "", ["answered"]);
-  const errors = trend("Errors a second", "", ["5xx and broken connections"]);
-  const overhead = trend("Fissure's own overhead", " ms", ["p99", "p50"]);
+  const totals = make("p", { className: "muted" });
+  const trends = [
+    trend("Requests a second", "", { answered: (now) => now.requestsPerSecond }),
+    trend("Errors a second", "", { "5xx and broken connections": (now) => now.errorsPerSecond }),
+    trend("Fissure's own overhead", " ms", { p99: (now) => now.overheadMs.p99, p50: (now) => now.overheadMs.p50 }),
+  ];
+  const busiest = liveTable(
+    IMPOSTER_COLUMNS.filter((column) => ["Port", "Name", "Requests", "Misses", "Errors"].includes(column.title)),
+    "There are no imposters yet. Create or import some under Imposters.",
+  );
   const shards = liveTable(
     [
       { title: "Node", value: (shard) => shard.name },
@@ -53,11 +66,15 @@ export function overview(left) {
       {
         title: "Readiness",
         value: (member) => member.state,
-        draw: (member) => make("span", { className: member.state === "ready" ? "good" : "bad" }, member.state ?? "unreachable"),
+        draw: (member) => badge(member.state ?? "unreachable", member.state === "ready" ? "good" : "bad"),
       },
       numeric("Lag", (member) => member.lag),
       numeric("Parked writes", (member) => member.parked_intents),
-      { title: "Bind failures", value: (member) => bindFailures(member) || "none" },
+      {
+        title: "Bind failures",
+        value: (member) => member.state + bindFailures(member),
+        draw: (member) => make("span", { className: bindFailures(member) ? "bad wrapped" : "muted" }, bindFailures(member) || (member.state ? "none" : "–")),
+      },
     ],
     "",
   );
@@ -80,9 +97,17 @@ export function overview(left) {
     /** @type {any[]} */
     const loads = stats.shards.map((/** @type {any} */ shard) => ({ ...shard, name: labels.get(shard.node) ?? shard.node }));
     shards.show(loads.sort((one, other) => one.name.localeCompare(other.name)), (shard) => `${shard.node} ${shard.shard}`);
-    rate.add([stats.now.requestsPerSecond]);
-    errors.add([stats.now.errorsPerSecond]);
-    overhead.add([stats.now.overheadMs.p99, stats.now.overheadMs.p50]);
+    /** @type {any[]} */
+    const imposters = stats.imposters;
+    busiest.show(imposters.sort((one, other) => other.requests - one.requests).slice(0, BUSIEST), (row) => row.port);
+    totals.textContent = ["requests", "errors", "misses", "unrouted"].map((name) => `${figure(stats[name])} ${name}`).join(" · ");
+    const at = Date.now();
+    readings = [...readings.filter((reading) => at - reading.at < (SECONDS + 2) * 1000), { at, now: stats.now }];
+    trends.forEach(({ draw }) => draw());
   });
-  return [title, box("columns", rate.element, errors.element, overhead.element), box("columns", card("Members", members.element), card("Shards", shards.element))];
+  return [
+    box("row", title, totals),
+    box("columns", ...trends.map(({ element }) => element)),
+    box("columns wide", box("stack", card("Members", members.element), card("Busiest imposters", busiest.element)), card("Shards", shards.element)),
+  ];
 }

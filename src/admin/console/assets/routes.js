@@ -1,9 +1,12 @@
 // The front door's table, and asking the server's router what it would do.
 
 import { call, get, keepFresh } from "./api.js";
-import { box, button, card, editJson, form, make, problemLine } from "./dom.js";
+import { badge, box, button, card, form, make, problemLine } from "./dom.js";
+import { editJson } from "./editor.js";
 import { liveTable, numeric } from "./table.js";
 import { requestFields } from "./trial.js";
+
+const TEMPLATE = { routes: [{ id: "orders", match: { path_prefix: "/orders" }, target: { port: 4545 } }] };
 
 /** @type {(route: any) => string} */
 function clauses({ match }) {
@@ -32,11 +35,11 @@ export function routes(left) {
       { title: "Id", value: (route) => route.id },
       numeric("Priority", (route) => route.priority),
       { title: "Matches", value: clauses },
-      { title: "Goes to", value: destination },
+      { title: "Goes to", value: destination, draw: (route) => make("a", { href: `#/imposters/${route.target.port}` }, destination(route)) },
       {
         title: "Last test",
         value: (route) => reasons.get(route.id),
-        draw: (route) => make("span", { className: reasons.get(route.id) === "wins" ? "good" : "muted" }, reasons.get(route.id) ?? ""),
+        draw: (route) => (reasons.get(route.id) === "wins" ? badge("wins", "good") : make("span", { className: "muted" }, reasons.get(route.id) ?? "")),
       },
     ],
     "There are no routes, so the front door serves only the gateway.",
@@ -59,7 +62,12 @@ export function routes(left) {
   };
   const edit = async () => {
     const { text, revision } = await call("GET", "/front-door/routes");
-    editJson("Route table", text, (edited) => call("PUT", "/front-door/routes", edited, revision).then(refresh));
+    editJson("Route table", JSON.parse(text).routes.length ? text : JSON.stringify(TEMPLATE, null, 2), async (edited) => {
+      await call("PUT", "/front-door/routes", edited, revision);
+      // The last test was of another table.
+      [reasons, result.textContent] = [new Map(), ""];
+      await refresh();
+    });
   };
   return [
     box("row", make("h1", {}, "Routes"), button("Edit", problem, edit)),
