@@ -45,6 +45,10 @@ async fn get_routes(request: AdminRequest) -> Answer {
     responses((status = 200, description = "The table as stored", body = ref("routeTable"))))]
 async fn replace_routes(request: AdminRequest) -> WriteAnswer {
     let (if_match, body) = (request.if_match(Subject::Routes)?, request.body.clone());
+    // Read as `{}`, a forgotten body would empty the table.
+    if body.trim_ascii().is_empty() {
+        return Err(Problem::bad_data(r#"send the table; {"routes": []} empties it"#).into());
+    }
     let (routes, stored) = compute(body.len(), move || {
         let (routes, warnings) = read_table(&parse_body(&body)?)?;
         let mut stored = json!({ "routes": routes });

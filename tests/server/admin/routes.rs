@@ -23,6 +23,7 @@ fn the_table_is_replaced_as_a_unit_under_its_revision() {
     let mut bad = table(port);
     bad["routes"][1]["match"] = json!({ "pathPrefix": "/x" });
     assert!(message(server.put("/front-door/routes", &bad), 400).contains("`pay`"));
+    Request::new("PUT", "/front-door/routes").send(server.port).expect(400);
     assert_eq!(server.get("/front-door/routes").json(), stored);
     assert_eq!(served(server.front_door(), "/shop/cart"), "cart");
 
