@@ -19,11 +19,10 @@ pub(super) fn router() -> OpenApiRouter<AdminState> {
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Trial {
-    /// `GET` if absent.
     method: Option<String>,
     host: Option<String>,
     /// With its query; `/` if absent.
-    #[schema(pattern = "^/")]
+    #[schema(pattern = r"^/[^\x00-\x20]*$")]
     path: Option<String>,
     /// An array gives one line for each element.
     #[schema(value_type = Object)]

@@ -30,7 +30,7 @@ pub(super) async fn get(request: AdminRequest) -> Answer {
 }
 
 /// Set one key of a flow
-#[utoipa::path(put, path = "/admin/imposters/{port}/flow-state/{flow}/{key}",
+#[utoipa::path(put, path = "/admin/imposters/{port}/flow-state/{flow}/{key}", request_body = ref("flowValue"),
     responses((status = 200, description = "The key and its new value")))]
 pub(super) async fn put(request: AdminRequest) -> Answer {
     let (flow, key) = flow_and_key(&request);

@@ -77,7 +77,7 @@ pub(super) async fn list(request: AdminRequest) -> Answer {
 }
 
 /// Put a scenario in a state
-#[utoipa::path(put, path = "/imposters/{port}/scenarios/{name}/state",
+#[utoipa::path(put, path = "/imposters/{port}/scenarios/{name}/state", request_body = ref("scenarioState"),
     responses((status = 200, description = "The scenario and its new state")))]
 pub(super) async fn set_state(request: AdminRequest) -> Answer {
     let (imposter, body, name) =
@@ -92,7 +92,7 @@ pub(super) async fn set_state(request: AdminRequest) -> Answer {
 }
 
 /// Return every scenario in one flow to `Started`
-#[utoipa::path(post, path = "/imposters/{port}/scenarios/reset",
+#[utoipa::path(post, path = "/imposters/{port}/scenarios/reset", request_body = ref("flow"),
     responses((status = 200, description = "The flow's scenarios are reset")))]
 pub(super) async fn reset(request: AdminRequest) -> Answer {
     let imposter = request.imposter()?;
