@@ -137,6 +137,12 @@ async function exercise(page) {
   await page.getByLabel("Path and query").fill("/returns");
   await page.keyboard.press("Enter");
   await see("return noted");
+  await press("Clear");
+  await see("Nothing to show.");
+  assert.equal(await admin("GET", "/imposters/4546/savedRequests"), "[]");
+  await open("Overview");
+  await press("Reset statistics");
+  await see(/^0 requests/);
 
   await open("Routes");
   await page.getByLabel("Path and query").fill("/shipping/7");

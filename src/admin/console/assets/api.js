@@ -2,7 +2,7 @@
 
 /** @typedef {{text: string, revision: string | null, json: () => any}} Answer */
 
-const PARTIAL = "A member did not answer, so its share is missing from these figures.";
+const PARTIAL = "A member's share is missing: it did not answer, or lost its share in a crash.";
 
 /** When a reply last lacked a member's share. */
 let lastPartial = -1;

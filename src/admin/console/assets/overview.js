@@ -1,8 +1,8 @@
 // The last minute of traffic, each shard's load, and the members.
 
-import { get, keepFresh } from "./api.js";
+import { call, get, keepFresh } from "./api.js";
 import { lineChart } from "./chart.js";
-import { badge, box, card, figure, make } from "./dom.js";
+import { badge, box, button, card, figure, make, problemLine } from "./dom.js";
 import { IMPOSTER_COLUMNS } from "./imposters.js";
 import { liveTable, numeric } from "./table.js";
 
@@ -35,7 +35,7 @@ const bindFailures = (member) => Object.entries(member.bind_failures ?? {}).map(
 /** @type {import("./main.js").Page} */
 export function overview(left) {
   const title = make("h1", {}, "Overview");
-  const totals = make("p", { className: "muted" });
+  const totals = make("p", { className: "muted hint" });
   const trends = [
     trend("Requests a second", "", { answered: (now) => now.requestsPerSecond }),
     trend("Errors a second", "", { "5xx and broken connections": (now) => now.errorsPerSecond }),
@@ -81,7 +81,7 @@ export function overview(left) {
 
   /** @type {Map<string, string>} */
   const labels = new Map();
-  keepFresh(left, async () => {
+  const refresh = keepFresh(left, async () => {
     const [stats, fleet] = await Promise.all([get("/stats"), get("/_fleet/members")]);
     title.textContent = fleet.fleet_name ?? "Overview";
     /** @type {any[]} */
@@ -105,8 +105,11 @@ export function overview(left) {
     readings = [...readings.filter((reading) => at - reading.at < (SECONDS + 2) * 1000), { at, now: stats.now }];
     trends.forEach(({ draw }) => draw());
   });
+  const problem = problemLine();
+  const reset = () => confirm("Reset the statistics of every imposter?") && call("DELETE", "/stats").then(refresh);
   return [
-    box("row", title, totals),
+    box("row", title, totals, button("Reset statistics", problem, reset)),
+    problem,
     box("columns", ...trends.map(({ element }) => element)),
     box("columns wide", box("stack", card("Members", members.element), card("Busiest imposters", busiest.element)), card("Shards", shards.element)),
   ];

@@ -128,6 +128,12 @@ export function requests(left, port) {
     draw();
   });
   method.onchange = path.onchange = paused.onchange = refresh;
+  const clear = async () => {
+    if (!confirm(`Clear the recorded requests of imposter ${port}?`)) return;
+    await call("DELETE", `/imposters/${port}/savedRequests`);
+    rows = [];
+    draw();
+  };
   const filters = [labelled("Method is", method), labelled("Path is", path), labelled("Contains", text), labelled("Only misses", onlyMisses), labelled("Pause", paused)];
-  return [box("row", ...title, ...filters), problem, box("columns wide", card(`Of the newest ${SHOWN}`, table.element, held), box("stack", card("The request", detail), trial(port)))];
+  return [box("row", ...title, ...filters, button("Clear", problem, clear)), problem, box("columns wide", card(`Of the newest ${SHOWN}`, table.element, held), box("stack", card("The request", detail), trial(port)))];
 }
