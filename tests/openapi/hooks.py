@@ -27,7 +27,8 @@ BEYOND_A_SCHEMA = {
         "the lookup file",
         "'index' must be between",
         "has no script",
-        "[Pp]ort .* (is already in use|cannot be)",
+        "is already in use",
+        "cannot listen on",
     ],
     "the text has a grammar of its own": [
         "must be a URL",
@@ -74,9 +75,6 @@ is_set_up = False
 @schemathesis.hook
 def before_call(context, case, kwargs):
     global is_set_up
-    # A stateful run makes its own imposters, and checks that they last.
-    if case.meta.phase.name == "stateful":
-        return
     for method, path, body in [] if is_set_up else SETUP:
         admin.request(method, f"http://127.0.0.1:2525{path}", json=body).raise_for_status()
     is_set_up = True
