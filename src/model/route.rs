@@ -131,6 +131,10 @@ pub fn parse_routes(table: &Value) -> Result<Vec<Route>, Problem> {
 }
 
 fn read_route(written: &Value) -> Result<Route, RouteFault> {
+    // serde would read an array's items as the clauses in turn, and `[]` as matching everything.
+    if written["match"].is_array() {
+        return Err(RouteFault::Shape("`match` must be an object of clauses".into()));
+    }
     let mut route: Route = serde_path_to_error::deserialize(written)
         .map_err(|error| RouteFault::Shape(error.to_string()))?;
     check(&route)?;
@@ -210,6 +214,7 @@ mod tests {
             (json!({"match": {"path_prefix": "api"}}), "write `/api`"),
             (json!({"match": {"method": "GE T"}}), "not a valid HTTP method"),
             (json!({"match": {"pathPrefix": "/a"}}), "unknown field `pathPrefix`"),
+            (json!({"match": ["/a"]}), "must be an object"),
             (json!({"host": "a.test"}), "under `match`"),
             (json!({"target": {"port": 1, "set_host": "a\r\nb: c"}}), "`set_host`"),
             (json!({"target": {}}), "missing field `port`"),
