@@ -18,9 +18,16 @@ type Version = (u64, u64);
 
 pub struct JournalSaver {
     path: PathBuf,
-    /// Made when there is first something to store, and again after a failure.
-    store: Option<JournalStore>,
+    store: JournalStore,
+    is_failing: bool,
     saved: BTreeMap<JournalKey, Version>,
+}
+
+struct Changed {
+    key: JournalKey,
+    removals: u64,
+    snapshot: JournalSnapshot,
+    requests: u64,
 }
 
 /// A saver at work.
@@ -48,15 +55,14 @@ impl JournalSaver {
             return Ok((None, Vec::new()));
         };
         let path = folder.join(FILE_NAME);
-        let opened =
-            path.exists().then(|| JournalStore::open(&path)).transpose().map_err(|error| {
-                let remedy = "move that file away to start without them";
-                Problem::new(ProblemKind::Internal, format!("{}; {remedy}", failure(&path, &error)))
-            })?;
-        let (store, journals) =
-            opened.map_or((None, Vec::new()), |(store, journals)| (Some(store), journals));
-        let saved = journals.iter().map(|stored| (stored.key, (stored.last_index(), 0))).collect();
-        Ok((Some(Self { path, store, saved }), journals))
+        let mut store = JournalStore::at(path.clone());
+        let loaded = if path.exists() { store.load() } else { Ok(Vec::new()) };
+        let journals = loaded.map_err(|error| {
+            let remedy = "move that file away to start without them";
+            Problem::new(ProblemKind::Internal, format!("{}; {remedy}", failure(&path, &error)))
+        })?;
+        let saved = journals.iter().map(|stored| (stored.key, (stored.last_index, 0))).collect();
+        Ok((Some(Self { path, store, is_failing: false, saved }), journals))
     }
 
     pub fn start(mut self, shards: Shards) -> Saving {
@@ -80,7 +86,10 @@ impl JournalSaver {
         let mut changed = Vec::new();
         for (&key, &version) in &current {
             if self.saved.get(&key).copied().unwrap_or_default() != version {
-                changed.push((key, version.1, shards.journal(key.0).await));
+                let snapshot = shards.journal(key.0).await;
+                // Counted second, so that a count which is ahead of its entries is stored again.
+                let requests = shards.count_of(key.0).await;
+                changed.push(Changed { key, removals: version.1, snapshot, requests });
             }
         }
         let deleted: Vec<_> =
@@ -89,42 +98,37 @@ impl JournalSaver {
             return self;
         }
         let save = move || {
-            if let Err(error) = self.write(&changed, &deleted) {
-                tracing::error!("{}", failure(&self.path, &error));
+            let result = self.write(&changed, &deleted);
+            match (std::mem::replace(&mut self.is_failing, result.is_err()), result) {
+                (false, Err(error)) => tracing::error!(
+                    "{}; recent ones are only in memory",
+                    failure(&self.path, &error)
+                ),
+                (true, Ok(())) => tracing::info!("recorded requests are being saved again"),
+                _ => {}
             }
             self
         };
         tokio::task::spawn_blocking(save).await.expect("saving does not panic")
     }
 
-    fn write(
-        &mut self,
-        changed: &[(JournalKey, u64, JournalSnapshot)],
-        deleted: &[JournalKey],
-    ) -> Result<(), redb::Error> {
-        let change = |(key, removals, snapshot): &(JournalKey, u64, JournalSnapshot)| {
+    fn write(&mut self, changed: &[Changed], deleted: &[JournalKey]) -> Result<(), redb::Error> {
+        let change = |Changed { key, removals, snapshot, requests }: &Changed| {
             let appended_to = self.saved.get(key).filter(|saved| saved.1 == *removals);
-            let (after, drop_through) =
-                appended_to.map_or((0, u64::MAX), |saved| (saved.0, snapshot.evicted.last_index));
-            let segments = Segment::pack(snapshot.entries_after(after));
-            JournalChange {
-                added: StoredJournal { key: *key, segments, evicted: snapshot.evicted },
-                drop_through,
-            }
+            let after = appended_to.map_or(0, |saved| saved.0);
+            let added = StoredJournal {
+                key: *key,
+                segments: Segment::pack(snapshot.entries_after(after)),
+                evicted: snapshot.evicted,
+                last_index: snapshot.last_index,
+                requests: *requests,
+            };
+            JournalChange { added, kept: snapshot.evicted.last_index + 1..=after }
         };
         let changes: Vec<_> = changed.iter().map(change).collect();
-        let store = self
-            .store
-            .take()
-            .map_or_else(|| JournalStore::open(&self.path).map(|(store, _)| store), Ok)?;
-        store.save(&changes, deleted)?;
-        self.store = Some(store);
+        self.store.save(&changes, deleted)?;
         self.saved.retain(|key, _| !deleted.contains(key));
-        self.saved.extend(
-            changed
-                .iter()
-                .map(|(key, removals, snapshot)| (*key, (snapshot.last_index, *removals))),
-        );
+        self.saved.extend(changed.iter().map(|it| (it.key, (it.snapshot.last_index, it.removals))));
         Ok(())
     }
 }

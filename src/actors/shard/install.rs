@@ -13,7 +13,7 @@ use super::ports::{Opening, Role};
 use super::served::{Common, Places};
 use super::{Ledger, Routing, Served, Shard, Shards};
 use crate::cluster::config::ConfigState;
-use crate::engine::journal::{Journal, JournalTotals, Segment};
+use crate::engine::journal::{Journal, JournalTotals};
 use crate::engine::routes::RouteTable;
 use crate::engine::tls::TlsRules;
 use crate::engine::{Catalog, Imposter};
@@ -240,7 +240,7 @@ impl Installer {
                 _ => {
                     let stored = self.stored.remove(&(port, imposter.config.created));
                     let journal =
-                        JournalTotals::after(stored.as_ref().map_or(0, StoredJournal::last_index));
+                        JournalTotals::after(stored.as_ref().map_or(0, |it| it.last_index));
                     restored.extend(stored);
                     let places = imposter.capacity.as_ref().map(Places::new);
                     Arc::new(Common { journal: Arc::new(journal), places })
@@ -271,11 +271,13 @@ fn listens_alike(before: &Arc<Value>, after: &Arc<Value>) -> bool {
 }
 
 impl Shard {
-    fn restore(&self, StoredJournal { key: (port, _), segments, evicted }: StoredJournal) {
+    fn restore(
+        &self,
+        StoredJournal { key: (port, _), segments, evicted, requests, .. }: StoredJournal,
+    ) {
         if let Some(served) = self.served(port) {
             let mut ledger = served.ledger.borrow_mut();
-            ledger.requests +=
-                evicted.entries + segments.iter().map(Segment::entry_count).sum::<u64>();
+            ledger.requests += requests;
             ledger.journal.restore(segments, evicted);
         }
     }

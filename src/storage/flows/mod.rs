@@ -1,10 +1,14 @@
 //! Flow state on disk: a log of updates to partitions, replayed in order at start.
 
+#[cfg(test)]
+mod tests;
+
 use std::io;
 use std::path::{Path, PathBuf};
 
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 
+use super::file::{self, Reopening};
 use crate::cluster::flows::Update;
 use crate::cluster::replication::wire;
 use crate::limits::FLOW_LOG_CACHE_BYTES;
@@ -25,8 +29,7 @@ pub struct FlowLogError {
 
 pub struct FlowLog {
     path: PathBuf,
-    /// Closed after a failure, because redb refuses every write from then on.
-    database: Option<Database>,
+    file: Reopening,
     next_batch: u64,
     bytes: usize,
 }
@@ -49,10 +52,15 @@ pub struct Start {
 
 impl FlowLog {
     pub fn open(folder: &Path, unix_ms: u64) -> Result<(Self, Start), FlowLogError> {
-        let mut log =
-            Self { path: folder.join(FILE_NAME), database: None, next_batch: 0, bytes: 0 };
-        let start = log.with(|database| {
-            let transaction = database.begin_write()?;
+        let path = folder.join(FILE_NAME);
+        let file = Reopening::at(path.clone(), FLOW_LOG_CACHE_BYTES);
+        let mut log = Self { path, file, next_batch: 0, bytes: 0 };
+        let start = log.note_start(unix_ms)?;
+        Ok((log, start))
+    }
+
+    fn note_start(&mut self, unix_ms: u64) -> Result<Start, FlowLogError> {
+        self.commit(|transaction| {
             transaction.open_table(BATCHES)?;
             let mut meta = transaction.open_table(META)?;
             let format = meta.insert("format", FORMAT)?.map_or(FORMAT, |format| format.value());
@@ -66,29 +74,22 @@ impl FlowLog {
             let boot = last_boot.unwrap_or(0).max(unix_ms) + 1;
             meta.insert("boot", boot)?;
             let follows_crash = meta.remove("sealed")?.is_none();
-            drop(meta);
-            transaction.commit()?;
             Ok(Start { boot, follows_crash, is_first: last_boot.is_none() })
-        })?;
-        Ok((log, start))
+        })
     }
 
     fn with<T>(
         &mut self,
         act: impl FnOnce(&Database) -> Result<T, redb::Error>,
     ) -> Result<T, FlowLogError> {
-        let attempt = || {
-            let database = match self.database.take() {
-                Some(database) => database,
-                None => {
-                    Database::builder().set_cache_size(FLOW_LOG_CACHE_BYTES).create(&self.path)?
-                }
-            };
-            let result = act(&database)?;
-            self.database = Some(database);
-            Ok(result)
-        };
-        attempt().map_err(|cause| FlowLogError { path: self.path.clone(), cause })
+        self.file.with(act).map_err(|cause| FlowLogError { path: self.path.clone(), cause })
+    }
+
+    fn commit<T>(
+        &mut self,
+        fill: impl FnOnce(&WriteTransaction) -> Result<T, redb::Error>,
+    ) -> Result<T, FlowLogError> {
+        self.with(|database| file::commit(database, fill))
     }
 
     /// Must come before the first append.
@@ -111,19 +112,17 @@ impl FlowLog {
         let (number, batch) = (self.next_batch, wire::encode(updates));
         self.next_batch += 1;
         self.bytes += batch.len();
-        self.with(|database| {
-            let transaction = database.begin_write()?;
+        self.commit(|transaction| {
             transaction.open_table(BATCHES)?.insert(number, batch.as_slice())?;
-            Ok(transaction.commit()?)
+            Ok(())
         })
     }
 
-    /// Notes that the log holds every step that the node ever acknowledged.
-    pub fn seal(mut self) -> Result<(), FlowLogError> {
-        self.with(|database| {
-            let transaction = database.begin_write()?;
+    /// Notes that the log holds every step that the node ever acknowledged. Nothing may follow.
+    pub fn seal(&mut self) -> Result<(), FlowLogError> {
+        self.commit(|transaction| {
             transaction.open_table(META)?.insert("sealed", 1)?;
-            Ok(transaction.commit()?)
+            Ok(())
         })
     }
 
@@ -137,44 +136,11 @@ impl FlowLog {
 
     /// Every partition must have been written whole since the mark.
     pub fn drop_before(&mut self, mark: Mark) -> Result<(), FlowLogError> {
-        self.with(|database| {
-            let transaction = database.begin_write()?;
+        self.commit(|transaction| {
             transaction.open_table(BATCHES)?.retain_in(..mark.batch, |_, _| false)?;
-            Ok(transaction.commit()?)
+            Ok(())
         })?;
         self.bytes -= mark.bytes;
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_seal_vouches_for_one_start_only_and_boot_numbers_never_fall() {
-        let folder = tempfile::tempdir().unwrap();
-        let (log, first) = FlowLog::open(folder.path(), 5_000).unwrap();
-        log.seal().unwrap();
-        let [second, third] = [0, 0].map(|clock| FlowLog::open(folder.path(), clock).unwrap().1);
-        assert!(!second.follows_crash && third.follows_crash);
-        assert!(first.boot < second.boot && second.boot < third.boot);
-    }
-
-    #[test]
-    fn a_log_in_another_format_is_refused_and_left_alone() {
-        let folder = tempfile::tempdir().unwrap();
-        let (mut log, _) = FlowLog::open(folder.path(), 0).unwrap();
-        log.with(|database| {
-            let transaction = database.begin_write()?;
-            transaction.open_table(META)?.insert("format", 2)?;
-            Ok(transaction.commit()?)
-        })
-        .unwrap();
-        drop(log);
-        for _ in 0..2 {
-            let message = FlowLog::open(folder.path(), 0).err().unwrap().to_string();
-            assert!(message.contains("format 2") && message.contains(FILE_NAME), "{message}");
-        }
     }
 }

@@ -9,6 +9,7 @@ use redb::backends::FileBackend;
 
 use super::{Identity, tables};
 use crate::limits::DISK_CACHE_BYTES;
+use crate::storage::file::{self, create_in, place};
 
 const FORMAT: &str = "1";
 /// Written last when a directory is set up, so that a log which is missing beside it was lost.
@@ -40,46 +41,22 @@ pub(super) fn open(directory: &Path) -> io::Result<(Database, File)> {
                 if holds_a_database(directory)? {
                     return Err(damaged("it is missing, though other state is there"));
                 }
-                place(&log_path, &lock, |file| {
-                    let backend = FileBackend::new(file);
-                    let database =
-                        builder().create_with_backend(backend).map_err(io::Error::other)?;
+                place(&log_path, |file| {
+                    let database = create_in(FileBackend::new(file), DISK_CACHE_BYTES)?;
                     tables::create(&database, Identity::random())
                 })?;
             }
-            place(&format_path, &lock, |mut file| writeln!(file, "{FORMAT}"))?;
+            place(&format_path, |mut file| writeln!(file, "{FORMAT}"))?;
         }
         Err(error) => return Err(error),
     }
-    let database = builder().open(&log_path).map_err(damaged)?;
+    let database = file::open(&log_path, DISK_CACHE_BYTES).map_err(damaged)?;
     Ok((database, lock))
 }
 
 fn holds_a_database(directory: &Path) -> io::Result<bool> {
     let mut entries = fs::read_dir(directory)?.flatten();
     Ok(entries.any(|entry| entry.path().extension() == Path::new(LOG_FILE).extension()))
-}
-
-pub(super) fn builder() -> redb::Builder {
-    let mut builder = Database::builder();
-    builder.set_cache_size(DISK_CACHE_BYTES).set_check_integrity_on_open(true);
-    builder
-}
-
-/// Makes a file that, whenever the power fails, is either whole or absent.
-fn place(
-    path: &Path,
-    directory: &File,
-    fill: impl FnOnce(File) -> io::Result<()>,
-) -> io::Result<()> {
-    let draft = path.with_extension("new");
-    let file = File::options().read(true).write(true).create(true).truncate(true).open(&draft)?;
-    // The log holds private keys.
-    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-    fill(file.try_clone()?)?;
-    file.sync_all()?;
-    fs::rename(draft, path)?;
-    directory.sync_all()
 }
 
 pub(super) fn damaged(error: impl std::fmt::Display) -> io::Error {

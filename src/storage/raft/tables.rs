@@ -3,7 +3,7 @@
 use std::io;
 
 use bytes::Bytes;
-use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -12,6 +12,7 @@ use super::records::{Ballot, Position, Record};
 use super::{Entry, Identity, LogId, Vote};
 use crate::cluster::replication::{Intent, wire};
 use crate::limits::SNAPSHOT_PIECE_BYTES;
+use crate::storage::file;
 
 /// Single values, as JSON.
 const VALUES: TableDefinition<&str, &[u8]> = TableDefinition::new("values");
@@ -58,53 +59,47 @@ pub(super) fn commit<'a>(
     database: &Database,
     changes: impl IntoIterator<Item = &'a Change>,
 ) -> io::Result<()> {
-    write(database, changes).map_err(io::Error::other)
+    file::commit(database, |transaction| write(transaction, changes)).map_err(io::Error::other)
 }
 
 fn write<'a>(
-    database: &Database,
+    transaction: &WriteTransaction,
     changes: impl IntoIterator<Item = &'a Change>,
 ) -> Result<(), redb::Error> {
-    let mut transaction = database.begin_write()?;
-    // With one phase, redb takes damage to the last commit for a torn write and silently goes
-    // back to the one before, which would forget a vote or an acknowledged entry.
-    transaction.set_two_phase_commit(true);
-    {
-        let mut values = transaction.open_table(VALUES)?;
-        let mut log = transaction.open_table(LOG)?;
-        let mut snapshot = transaction.open_table(SNAPSHOT)?;
-        let mut parked = transaction.open_table(PARKED)?;
-        for change in changes {
-            match change {
-                Change::Identity(identity) => put(&mut values, IDENTITY, identity)?,
-                Change::Vote(vote) => put(&mut values, VOTE, &Ballot::from(*vote))?,
-                Change::Committed(id) => put(&mut values, COMMITTED, &id.map(Position::from))?,
-                Change::Append(entries) => {
-                    for entry in entries {
-                        log.insert(entry.log_id.index, &*wire::encode(&Record::from(entry)))?;
-                    }
+    let mut values = transaction.open_table(VALUES)?;
+    let mut log = transaction.open_table(LOG)?;
+    let mut snapshot = transaction.open_table(SNAPSHOT)?;
+    let mut parked = transaction.open_table(PARKED)?;
+    for change in changes {
+        match change {
+            Change::Identity(identity) => put(&mut values, IDENTITY, identity)?,
+            Change::Vote(vote) => put(&mut values, VOTE, &Ballot::from(*vote))?,
+            Change::Committed(id) => put(&mut values, COMMITTED, &id.map(Position::from))?,
+            Change::Append(entries) => {
+                for entry in entries {
+                    log.insert(entry.log_id.index, &*wire::encode(&Record::from(entry)))?;
                 }
-                Change::TruncateFrom(index) => log.retain_in(*index.., |_, _| false)?,
-                Change::PurgeThrough(id) => {
-                    log.retain_in(..=id.index, |_, _| false)?;
-                    put(&mut values, PURGED, &Position::from(*id))?;
-                }
-                Change::Snapshot(packed) => {
-                    snapshot.retain(|_, _| false)?;
-                    for (number, piece) in (0..).zip(packed.chunks(STORED_PIECE_BYTES)) {
-                        snapshot.insert(number, piece)?;
-                    }
-                }
-                Change::Park(intents) => {
-                    for (slot, intent) in intents {
-                        parked.insert(slot, &*wire::encode(intent))?;
-                    }
-                }
-                Change::UnparkThrough(slot) => parked.retain_in(..=*slot, |_, _| false)?,
             }
+            Change::TruncateFrom(index) => log.retain_in(*index.., |_, _| false)?,
+            Change::PurgeThrough(id) => {
+                log.retain_in(..=id.index, |_, _| false)?;
+                put(&mut values, PURGED, &Position::from(*id))?;
+            }
+            Change::Snapshot(packed) => {
+                snapshot.retain(|_, _| false)?;
+                for (number, piece) in (0..).zip(packed.chunks(STORED_PIECE_BYTES)) {
+                    snapshot.insert(number, piece)?;
+                }
+            }
+            Change::Park(intents) => {
+                for (slot, intent) in intents {
+                    parked.insert(slot, &*wire::encode(intent))?;
+                }
+            }
+            Change::UnparkThrough(slot) => parked.retain_in(..=*slot, |_, _| false)?,
         }
     }
-    Ok(transaction.commit()?)
+    Ok(())
 }
 
 fn put(values: &mut Table<&str, &[u8]>, key: &str, value: &impl Serialize) -> redb::Result {

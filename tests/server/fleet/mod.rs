@@ -3,6 +3,7 @@
 mod barrier;
 mod commands;
 mod failover;
+mod format_1;
 pub mod harness;
 mod membership;
 mod parking;

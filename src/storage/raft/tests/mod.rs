@@ -1,4 +1,4 @@
-mod power_loss;
+mod mishaps;
 
 use std::fs;
 use std::path::Path;
