@@ -30,8 +30,9 @@ fn run(seed: u64, rules: Rules) -> Result<usize, String> {
 
 fn assert_sound(rules: Rules) {
     let answered = |seed| run(seed, rules).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-    let answered: usize = (0..SEEDS).map(answered).sum();
-    assert!(answered > 100 * SEEDS as usize, "only {answered} steps were answered");
+    let seeds = crate::cluster::seeds(SEEDS);
+    let answered: usize = (0..seeds).map(answered).sum();
+    assert!(answered > 100 * seeds as usize, "only {answered} steps were answered");
 }
 
 fn assert_caught(rules: Rules) {

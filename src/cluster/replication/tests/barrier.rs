@@ -88,7 +88,7 @@ fn a_member_already_silent_is_named_without_a_wait_and_bind_failures_by_port() {
 
 #[test]
 fn under_loss_duplication_and_reordering_every_ready_member_is_current_or_named() {
-    for seed in 0..1000 {
+    for seed in 0..crate::cluster::seeds(1_000) {
         let mut random = SmallRng::seed_from_u64(seed);
         let applies_at: Vec<u64> = (0..5).map(|_| random.random_range(0..50_u64).pow(2)).collect();
         let ready: Vec<bool> =

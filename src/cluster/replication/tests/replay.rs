@@ -60,7 +60,7 @@ fn only_a_late_write_yields_to_what_another_node_wrote_since() {
 #[test]
 fn whatever_befalls_the_attempts_each_write_applies_once_and_in_order() {
     const WRITES: u64 = 20;
-    for seed in 0..200 {
+    for seed in 0..crate::cluster::seeds(1_000) {
         let mut random = SmallRng::seed_from_u64(seed);
         let (mut now, mut replay, mut log) = (Instant::now(), Replay::default(), Log::default());
         let (mut disk, mut accepted, mut applied) = (BTreeMap::new(), 0, Vec::new());
