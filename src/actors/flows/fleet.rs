@@ -41,22 +41,26 @@ pub(super) struct Link {
 }
 
 impl Fleet {
+    fn new(store: Arc<Store>, peers: Peers, roster: watch::Receiver<Arc<Roster>>) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            peers,
+            roster,
+            stir: Notify::new(),
+            awaited: Mutex::default(),
+            links: RwLock::default(),
+            is_stopped: AtomicBool::new(false),
+            runtime: Handle::current(),
+        })
+    }
+
     pub fn start(
         store: Arc<Store>,
         peers: Peers,
         control: &Control,
         tasks: &mut JoinSet<()>,
     ) -> Arc<Self> {
-        let fleet = Arc::new(Self {
-            store,
-            peers,
-            roster: control.watch_roster(),
-            stir: Notify::new(),
-            awaited: Mutex::default(),
-            links: RwLock::default(),
-            is_stopped: AtomicBool::new(false),
-            runtime: Handle::current(),
-        });
+        let fleet = Self::new(store, peers, control.watch_roster());
         let this = fleet.clone();
         fleet
             .peers
@@ -140,5 +144,34 @@ impl Fleet {
     /// Sleeps on the control thread's timer, so that it can be awaited on a shard.
     pub async fn pause(&self, duration: Duration) {
         self.runtime.spawn(async move { tokio::time::sleep(duration).await }).await.ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::net::TcpListener;
+
+    use super::super::calls::{Attempt, Call};
+    use super::*;
+    use crate::cluster::flows::{Keeping, Outcome, Setup, Step};
+    use crate::model::Settings;
+
+    /// The runtime has one thread, so the link's task cannot send the call before the owner leaves.
+    #[tokio::test]
+    async fn a_call_queued_for_an_owner_that_leaves_goes_to_the_next_owner() {
+        const LEAVER: NodeId = 2;
+        let store = Store::open(&Settings::default(), Setup::lone(usize::MAX), true).unwrap();
+        store.keeper.stand_alone();
+        let peers = Peers::start(TcpListener::bind("127.0.0.1:0").await.unwrap(), 1, None).unwrap();
+        let fleet = Fleet::new(Arc::new(store), peers, watch::channel(Arc::default()).1);
+        let call = Call { key: vec![1], keeping: Keeping::default(), step: Step::Advance };
+        let mut answer = Box::pin(fleet.clone().pursue(call, Attempt::Elsewhere(LEAVER)));
+        assert!(answer.as_mut().now_or_never().is_none());
+        assert!(fleet.links.read().contains_key(&LEAVER));
+
+        fleet.keep_links_to(&[]);
+        let answer = tokio::time::timeout(Duration::from_secs(20), answer).await;
+        assert_eq!(answer.expect("the call is never answered").unwrap(), Outcome::Position(0));
     }
 }
