@@ -173,6 +173,11 @@ pub fn laps_in_order(stage: &Stage, fleet: &Fleet) -> bool {
     lap.is_some_and(|lap| lap.windows(2).all(|pair| (pair[0] + 1) % LAP == pair[1]))
 }
 
+/// Sends a write once, whatever the answer.
+pub fn abandon_write(stage: &Stage, place: usize) {
+    Client { stage, place, draws: SmallRng::seed_from_u64(0) }.attempt(place, stage.next_number());
+}
+
 impl Client<'_> {
     /// Sets the pace, which keeps the run to a fraction of a core.
     fn rest(&mut self, most_ms: u64) {

@@ -10,7 +10,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rustix::process::Signal;
 
-use super::clients::visit_busy_flows;
+use super::clients::{abandon_write, visit_busy_flows};
 use super::history::{Fault, Harm, Span};
 use super::stage::Stage;
 use crate::fleet::harness::{Fleet, Traffic};
@@ -60,6 +60,9 @@ impl<'a> Nemesis<'a> {
     }
 
     pub fn act_for(&mut self, length: Duration) {
+        // Few drawn rounds kill a node that holds the only copy of a write, so every run has one.
+        let stranded = self.lineup()[..1].to_vec();
+        self.play(Some((Harm::Partition, stranded.clone())), vec![(Harm::Kill, stranded)]);
         let end = self.stage.now() + length;
         while self.stage.now() < end {
             self.round();
@@ -67,11 +70,15 @@ impl<'a> Nemesis<'a> {
     }
 
     fn round(&mut self) {
-        let began = self.stage.now();
-        wait_until_nothing_is_parked(self.fleet);
         let network = self.draws.random_ratio(2, 3).then(|| self.plan_for_network());
         let spares_processes = self.draws.random_ratio(1, 4) && network.is_some();
         let processes = if spares_processes { Vec::new() } else { self.plan_for_processes() };
+        self.play(network, processes);
+    }
+
+    fn play(&mut self, network: Option<(Harm, Vec<usize>)>, processes: Vec<(Harm, Vec<usize>)>) {
+        let began = self.stage.now();
+        wait_until_nothing_is_parked(self.fleet);
         let first = self.stage.history().faults.len();
         for (harm, victims) in network.iter().chain(&processes).cloned() {
             let span = Span { began, ended: Duration::MAX };
@@ -81,6 +88,10 @@ impl<'a> Nemesis<'a> {
         if let Some((harm, victims)) = &network {
             self.disturb(*harm, victims);
             self.pause(0..1_000);
+            if *harm == Harm::Partition && processes.contains(&(Harm::Kill, victims.clone())) {
+                // The first may already be on its way to the leader, and arrive when links heal.
+                (0..2).for_each(|_| abandon_write(self.stage, victims[0]));
+            }
         }
         for (harm, victims) in &processes {
             victims.iter().for_each(|victim| self.strike(*harm, *victim));
