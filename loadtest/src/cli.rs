@@ -26,6 +26,8 @@ pub enum Command {
     Gate(Gate),
     /// Measure admin writes, failover and shared state on three nodes
     Fleet(Fleet),
+    /// Hold full load while recording and changing the config; exits 1 on a failure or on growth
+    Soak(Soak),
     /// Compare two saved runs; exits 1 on a significant regression
     Compare {
         baseline: PathBuf,
@@ -129,6 +131,18 @@ pub struct Fleet {
     pub seconds: Duration,
     #[command(flatten)]
     pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Soak {
+    #[arg(long, value_name = "PATH")]
+    pub fissure: PathBuf,
+    /// The first quarter is warm-up, and must be long enough to fill the journal
+    #[arg(long, default_value = "1200", value_parser = seconds)]
+    pub seconds: Duration,
+    /// Load three members in place of a lone node
+    #[arg(long)]
+    pub fleet: bool,
 }
 
 #[derive(Args)]

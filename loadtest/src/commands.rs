@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::cli::{Fleet, Gate, Output, Run};
+use crate::cli::{Fleet, Gate, Output, Run, Soak};
 use crate::measure::side_by_side::{Bench, Rate};
 use crate::measure::{self, lifecycle};
 use crate::report::{Report, baseline, chart, table};
@@ -166,6 +166,17 @@ pub fn fleet(options: &Fleet) -> Result<Verdict> {
         baseline,
         &options.output,
     )
+}
+
+pub fn soak(options: &Soak) -> Result<Verdict> {
+    let server = server("fissure".into(), Kind::Fissure, &options.fissure)?;
+    let faults = measure::soak::run(&server, options.seconds, options.fleet)?;
+    if faults.is_empty() {
+        println!("PASSED: every answer was right, and memory and descriptors were flat");
+        return Ok(Verdict::Passed);
+    }
+    println!("FAILED: {}", faults.join("; "));
+    Ok(Verdict::Failed)
 }
 
 /// Read before measuring: a wrong path should not cost a run, and --json may name the same file.

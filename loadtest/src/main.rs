@@ -42,6 +42,7 @@ fn execute(command: Command) -> Result<Verdict> {
         Command::Run(options) => return commands::run(&options),
         Command::Gate(options) => return commands::gate(&options),
         Command::Fleet(options) => return commands::fleet(&options),
+        Command::Soak(options) => return commands::soak(&options),
         Command::Compare { baseline, run, tolerance } => {
             return commands::compare(
                 &Report::read(&run)?,

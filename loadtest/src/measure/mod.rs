@@ -4,6 +4,7 @@ pub mod fleet;
 pub mod gate;
 pub mod lifecycle;
 pub mod side_by_side;
+pub mod soak;
 
 use std::time::Duration;
 

@@ -104,6 +104,10 @@ impl Process {
         Ok(kib.parse::<f64>()? / 1024.0)
     }
 
+    pub fn descriptors(&self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.child.id()))?.count())
+    }
+
     /// Repeats `attempt` until it succeeds, the process exits, or starting has taken too long.
     pub fn wait_for<T>(&mut self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let deadline = Instant::now() + limits::START_WAIT;
