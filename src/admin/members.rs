@@ -4,7 +4,7 @@ use futures_util::future::{join, join_all};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{AdminState, compute};
+use super::{AdminState, compute, inheritance};
 use crate::cluster::replication::NodeId;
 use crate::limits::GATHER_TIMEOUT;
 use crate::model::Problem;
@@ -55,8 +55,10 @@ pub(super) async fn everyone<T, F: Future<Output = Option<Result<T, Problem>>>>(
     own: impl Future<Output = Result<T, Problem>>,
     other: impl FnMut(NodeId) -> F,
 ) -> Result<Gathered<Vec<T>>, Problem> {
+    let notices = inheritance::of(admin).notices_heard;
     let (own, others) = join(own, join_all(other_members(admin).into_iter().map(other))).await;
-    let partial = others.iter().any(Option::is_none);
+    let partial =
+        others.iter().any(Option::is_none) || notices != inheritance::of(admin).notices_heard;
     let value =
         std::iter::once(own).chain(others.into_iter().flatten()).collect::<Result<_, _>>()?;
     Ok(Gathered { value, partial })

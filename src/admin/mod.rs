@@ -6,6 +6,7 @@ pub mod fleet;
 pub mod flows;
 mod front;
 mod imposters;
+mod inheritance;
 mod journal;
 mod members;
 mod observe;
@@ -69,6 +70,7 @@ pub struct Context {
     /// A node that stores nothing forgets its session epoch, so its cookies must die with it.
     session_salt: Uuid,
     cursors: journal::Cursors,
+    inheritance: parking_lot::Mutex<inheritance::Inheritance>,
     events: observe::Events,
     warnings: warnings::Memo,
 }
@@ -97,6 +99,7 @@ impl Admin {
             started: Instant::now(),
             session_salt,
             cursors: journal::Cursors::default(),
+            inheritance: Default::default(),
             events: observe::Events::default(),
             warnings: warnings::Memo::default(),
         });

@@ -63,6 +63,16 @@ pub struct Evicted {
     pub last_unix_micros: u64,
 }
 
+impl Evicted {
+    fn and(self, other: Self) -> Self {
+        Self {
+            entries: self.entries + other.entries,
+            last_index: self.last_index.max(other.last_index),
+            last_unix_micros: self.last_unix_micros.max(other.last_unix_micros),
+        }
+    }
+}
+
 impl Journal {
     pub fn new(totals: Arc<JournalTotals>, max_bytes: usize, shards: usize) -> Self {
         Self {
@@ -188,6 +198,13 @@ impl Journal {
         }
     }
 
+    /// Adds segments from [`Segment::pack_by_time`], and evicts the oldest of all beyond the bound.
+    pub fn inherit(&mut self, segments: Vec<Segment>, evicted: Evicted) {
+        self.restore(segments, self.evicted.and(evicted));
+        self.sealed.make_contiguous().sort_by_key(|segment| segment.last_index());
+        self.seal(0);
+    }
+
     /// Changes whenever the journal does, on any shard for an entry and on this one for a removal.
     pub fn version(&self) -> (u64, u64) {
         (self.totals.last_index.load(Relaxed), self.removals)
@@ -222,14 +239,7 @@ impl JournalSnapshot {
         let mut merged = Self { last_index, ..Self::default() };
         for shard in shards {
             merged.segments.extend(shard.segments);
-            merged.evicted = Evicted {
-                entries: merged.evicted.entries + shard.evicted.entries,
-                last_index: merged.evicted.last_index.max(shard.evicted.last_index),
-                last_unix_micros: merged
-                    .evicted
-                    .last_unix_micros
-                    .max(shard.evicted.last_unix_micros),
-            };
+            merged.evicted = merged.evicted.and(shard.evicted);
         }
         merged
     }

@@ -44,3 +44,16 @@ pub const SESSION_SECONDS: u64 = 8 * 60 * 60;
 
 /// A fleet's name is a label in a page header.
 pub const FLEET_NAME_CHARS: usize = 128;
+
+/// How long a stopping member spends passing its counts and journals to another. With the drain, it
+/// fits in the second half of the time that a supervisor is told to allow.
+pub const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How long the others wait for that: the member's drain and hand-over, and some slack.
+pub const HAND_OVER_PATIENCE: Duration = Duration::from_secs(12);
+
+/// Journal segments in one message of a hand-over, about 1 MiB, so that heartbeats are not delayed.
+pub const HAND_OVER_SEGMENTS: usize = 4;
+
+/// How often a member drops what it inherited for deleted imposters, and ends overdue waits.
+pub const INHERITANCE_UPKEEP_PERIOD: Duration = Duration::from_secs(1);

@@ -1,6 +1,7 @@
 //! The life of the control thread: bring each part up in order, wait, and take them down again.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
@@ -16,7 +17,9 @@ use crate::actors::scripts::ScriptHomes;
 use crate::actors::shard::{AdminCall, Bound, Role, Services, Shards};
 use crate::admin::{Admin, AdminParts};
 use crate::limits::{ADMIN_MAILBOX, BLOCKING_THREADS};
+use crate::model::cluster_settings::state_dir;
 use crate::model::{Problem, Settings};
+use crate::storage::hand_over;
 
 /// What a started node's owner needs of it.
 pub(super) struct Running {
@@ -33,6 +36,8 @@ struct Started {
     control: Option<Control>,
     flows: Option<Flows>,
     journals: Option<Saving>,
+    /// On a member: what holds its request counts, and its state directory.
+    member: Option<(Admin, PathBuf)>,
 }
 
 pub(super) fn run(
@@ -65,8 +70,13 @@ pub(super) fn run(
         let _ = report.send(outcome);
         if is_serving && let Some(control) = &started.control {
             let _ = stop.await;
-            control.leave().await;
+            let has_left = control.leave().await;
             shards.drain().await;
+            if let Some((admin, folder)) = started.member.take()
+                && admin.hand_over(has_left).await
+            {
+                hand_over::leave_note(&folder).ok();
+            }
         }
         if let Some(saving) = started.journals {
             saving.finish().await;
@@ -137,6 +147,12 @@ async fn start(
         logs: options.logs,
         admin_port: running.admin_addr.port(),
     });
+    if let Some(folder) = state_dir(settings).filter(|_| settings.cluster.is_some()) {
+        let has_handed_over = hand_over::take_note(&folder)
+            .map_err(|error| internal(format_args!("cannot use {}: {error}", folder.display())))?;
+        admin.follow_departures(has_handed_over);
+        started.member = Some((admin.clone(), folder));
+    }
     let services = Services {
         settings: settings.clone(),
         control: control.clone(),

@@ -2,6 +2,7 @@
 
 mod file;
 pub mod flows;
+pub mod hand_over;
 mod header;
 pub mod journal;
 #[cfg(test)]

@@ -77,6 +77,11 @@ impl Control {
         Ok(())
     }
 
+    /// No imposter that this node has ever served was created later.
+    pub fn last_log_index(&self) -> u64 {
+        self.metrics().last_log_index.unwrap_or(0)
+    }
+
     /// Lets the node become ready as soon as it serves all that has been acknowledged.
     pub fn open(&self) {
         let control = self.clone();
@@ -200,11 +205,12 @@ impl Control {
 
     /// Fails the readiness probe, gives up this node's vote and flows, and drains. The node stays a
     /// learner through the drain, so that it goes on serving current config, and is removed last.
-    pub async fn leave(&self) {
+    /// Returns whether it was removed.
+    pub async fn leave(&self) -> bool {
         self.readiness.send_modify(|readiness| readiness.draining = true);
-        let Some(cluster) = self.cluster() else { return };
+        let Some(cluster) = self.cluster() else { return false };
         if !self.readiness.borrow().awaited && self.membership().get_node(&self.node).is_none() {
-            return;
+            return false;
         }
         let deadline = Instant::now() + cluster.leave_timeout;
         let drained = deadline - LEAVE_RESERVE.min(cluster.leave_timeout / 2);
@@ -223,13 +229,16 @@ impl Control {
                 sleep(MEMBERSHIP_RETRY).await;
             }
         };
-        match timeout_at(deadline, leaving).await {
-            Ok(Some(())) => tracing::info!("node {} has left the fleet", self.node),
-            _ => tracing::warn!(
+        let has_left = timeout_at(deadline, leaving).await == Ok(Some(()));
+        if has_left {
+            tracing::info!("node {} has left the fleet", self.node);
+        } else {
+            tracing::warn!(
                 "node {} stops as a member, with its state on disk: {obstacle}",
                 self.node
-            ),
+            );
         }
+        has_left
     }
 
     /// Becomes a learner on which nothing depends. `obstacle` says what it last waited for.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Filter;
 use super::local::{self, Match, Page, Read, Target};
 use super::verify::Closest;
+use crate::admin::inheritance::{Notice, Shortfall};
 use crate::admin::members::{self, Gathered, ask, everyone};
 use crate::admin::{AdminState, compute};
 use crate::cluster::replication::NodeId;
@@ -15,11 +17,12 @@ use crate::model::Problem;
 use crate::net::peer::Service;
 
 #[derive(Serialize, Deserialize)]
-enum Question {
+pub(in crate::admin) enum Question {
     Counts(Vec<Target>),
     Read(Read),
     Matches(Target),
     Clear(Target, Filter),
+    HandOver(NodeId, Notice),
 }
 
 impl members::Question for Question {
@@ -33,6 +36,7 @@ impl members::Question for Question {
             Self::Clear(target, filter) => {
                 serde_json::to_vec(&local::clear(admin, target, filter).await)
             }
+            Self::HandOver(from, notice) => serde_json::to_vec(&notice.hear(admin, from).await),
         }
     }
 }
@@ -49,7 +53,8 @@ pub(super) async fn counts(
     let own = local::counts(admin, &targets);
     let Gathered { value: parts, partial } =
         everyone(admin, own, |member| ask(admin, member, &question)).await?;
-    let sum = |position| parts.iter().filter_map(|part| part.get(position)).sum::<u64>();
+    let sum = |position| parts.iter().filter_map(|part| part.0.get(position)).sum::<u64>();
+    let partial = partial || parts.iter().any(|(_, is_short)| *is_short);
     Ok(Gathered { value: (0..targets.len()).map(sum).collect(), partial })
 }
 
@@ -89,39 +94,56 @@ pub(super) struct Found {
     pub(super) last_index: u64,
     pub(super) evicted: u64,
     pub(super) truncated: bool,
+    /// Whether a later read may find entries that belong before the end of this one.
+    pub(super) is_provisional: bool,
 }
 
 pub(super) async fn read(admin: &AdminState, read: Read) -> Result<Gathered<Found>, Problem> {
-    let own = async { Ok(vec![local::read(admin, read.clone(), false).await?]) };
-    let members = everyone(admin, own, |member| all_pages(admin, member, read.clone())).await?;
-    let entries = members.value.iter().flatten().map(|page| page.entries.len()).sum();
-    let value = compute(entries, move || Ok(merge(members.value, read.newest))).await?;
-    Ok(Gathered { value, partial: members.partial })
+    let own_page = |read| local::read(admin, read, false).map(Some);
+    let own = journals(read.clone(), own_page).map(|it| it.expect("this node answers"));
+    let others = |member| {
+        let page = move |read| async move { ask(admin, member, &Question::Read(read)).await };
+        journals(read.clone(), page)
+    };
+    let Gathered { value: members, partial } = everyone(admin, own, others).await?;
+    let journals: Vec<_> = members.into_iter().flatten().collect();
+    let pages = || journals.iter().flatten();
+    let shortfall = pages().map(|page| page.shortfall).fold(Shortfall::default(), Shortfall::and);
+    let entries = pages().map(|page| page.entries.len()).sum();
+    let mut value = compute(entries, move || Ok(merge(journals, read.newest))).await?;
+    value.is_provisional = partial || shortfall.is_awaited;
+    // To a reader that follows the journal, a loss is like an eviction: told once, and then behind it.
+    value.truncated |= read.since.is_some_and(|cursor| shortfall.lost_micros > cursor);
+    let partial = value.is_provisional || (read.since.is_none() && shortfall.is_any());
+    Ok(Gathered { value, partial })
 }
 
-async fn all_pages(
-    admin: &AdminState,
-    member: NodeId,
+/// The pages of a member's own journal, and of the one that it inherited.
+async fn journals<F: Future<Output = Option<Result<Page, Problem>>>>(
     mut read: Read,
-) -> Option<Result<Vec<Page>, Problem>> {
-    let mut pages = Vec::new();
+    page: impl Fn(Read) -> F,
+) -> Option<Result<[Vec<Page>; 2], Problem>> {
+    let mut journals = [Vec::new(), Vec::new()];
     loop {
-        let page: Page = match ask(admin, member, &Question::Read(read.clone())).await? {
+        let page = match page(read.clone()).await? {
             Ok(page) => page,
             Err(problem) => return Some(Err(problem)),
         };
+        let has_inherited = page.has_inherited;
         read.resume = page.resume;
-        pages.push(page);
-        if read.resume.is_none() {
-            return Some(Ok(pages));
+        journals[usize::from(read.inherited)].push(page);
+        match (read.resume, has_inherited) {
+            (Some(_), _) => {}
+            (None, true) => read.inherited = true,
+            (None, false) => return Some(Ok(journals)),
         }
     }
 }
 
-fn merge(members: Vec<Vec<Page>>, newest: Option<usize>) -> Found {
-    let mut found = Found { last_index: members[0][0].last_index, ..Found::default() };
+fn merge(journals: Vec<Vec<Page>>, newest: Option<usize>) -> Found {
+    let mut found = Found { last_index: journals[0][0].last_index, ..Found::default() };
     let mut entries = Vec::new();
-    for pages in members {
+    for pages in journals {
         found.evicted += pages.last().map_or(0, |page| page.evicted);
         // A clock that steps back must not reorder one member's entries.
         let mut latest = 0;

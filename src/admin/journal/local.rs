@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::Filter;
 use super::verify::{Closest, Expectation};
+use crate::admin::inheritance::{self, Part, Shortfall};
 use crate::admin::{AdminState, off_thread};
 use crate::engine::Imposter;
 use crate::engine::journal::{Entry, JournalSnapshot};
@@ -19,14 +20,14 @@ use crate::model::Problem;
 use crate::model::config::ImposterConfig;
 
 /// An imposter, told apart from earlier and later ones on its port.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Target {
-    port: u16,
-    created: u64,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(in crate::admin) struct Target {
+    pub port: u16,
+    pub created: u64,
 }
 
 impl Target {
-    pub(super) fn of(imposter: &ImposterConfig) -> Self {
+    pub fn of(imposter: &ImposterConfig) -> Self {
         Self { port: imposter.port, created: imposter.created }
     }
 
@@ -47,7 +48,7 @@ pub(super) enum Detail {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Read {
+pub(in crate::admin) struct Read {
     pub(super) target: Target,
     pub(super) filter: Filter,
     /// A cursor in a fleet, and an index on a lone node.
@@ -62,6 +63,9 @@ pub(super) struct Read {
     pub(super) wants_closest: bool,
     /// For a later page: the indexes that are left, the first excluded.
     pub(super) resume: Option<(u64, u64)>,
+    /// Of the entries that the member has from departed ones, in place of its own.
+    #[serde(default)]
+    pub(super) inherited: bool,
 }
 
 impl Read {
@@ -77,6 +81,7 @@ impl Read {
             predicates: Vec::new(),
             wants_closest: false,
             resume: None,
+            inherited: false,
         }
     }
 }
@@ -94,16 +99,32 @@ pub(super) struct Page {
     pub(super) evicted: u64,
     pub(super) truncated: bool,
     pub(super) resume: Option<(u64, u64)>,
+    #[serde(default)]
+    pub(super) has_inherited: bool,
+    #[serde(default)]
+    pub(super) shortfall: Shortfall,
 }
 
-pub(super) async fn counts(admin: &AdminState, targets: &[Target]) -> Result<Vec<u64>, Problem> {
+/// Each target's count, and whether any is known to be too low.
+pub(super) async fn counts(
+    admin: &AdminState,
+    targets: &[Target],
+) -> Result<(Vec<u64>, bool), Problem> {
+    let (inherited, is_short): (Vec<_>, _) = {
+        let inheritance = inheritance::of(admin);
+        let count = |target| inheritance.estates.get(target).map_or(0, |estate| estate.requests);
+        let is_short = |target: &Target| inheritance.gaps.of(*target, Part::Requests).is_any();
+        (targets.iter().map(count).collect(), targets.iter().any(is_short))
+    };
     let counts = match targets {
         [Target { port, .. }] => [(*port, admin.shards.count_of(*port).await)].into(),
         _ => admin.shards.counts().await,
     };
     let count =
         |target: &Target| target.find(admin).and_then(|_| counts.get(&target.port).copied());
-    Ok(targets.iter().map(|target| count(target).unwrap_or(0)).collect())
+    let sums =
+        targets.iter().zip(inherited).map(|(target, more)| count(target).unwrap_or(0) + more);
+    Ok((sums.collect(), is_short))
 }
 
 pub(super) async fn clear(
@@ -113,12 +134,19 @@ pub(super) async fn clear(
 ) -> Result<(), Problem> {
     let Some(imposter) = target.find(admin) else { return Ok(()) };
     if filter.is_empty() {
+        inheritance::of(admin).clear(target, Part::Requests);
         admin.shards.clear_requests(target.port, None).await;
-    } else {
-        let only = move |entry: &Entry<'_>| filter.accepts(&imposter, &entry.request());
-        admin.shards.clear_requests(target.port, Some(Arc::new(only))).await;
+        return Ok(());
     }
-    Ok(())
+    let only = Arc::new(move |entry: &Entry<'_>| filter.accepts(&imposter, &entry.request()));
+    inheritance::of(admin).note_removal(target);
+    admin.shards.clear_requests(target.port, Some(only.clone())).await;
+    let Some(journal) = inheritance::of(admin).journal(target) else { return Ok(()) };
+    off_thread(move || {
+        journal.lock().remove(&*only);
+        Ok(())
+    })
+    .await
 }
 
 /// A stub's key, the time of the match, and the match.
@@ -141,12 +169,21 @@ pub(super) async fn read(admin: &AdminState, read: Read, paged: bool) -> Result<
         read.cursor.inspect(|cursor| admin.cursors.remember(read.target, *cursor, 0));
         return Ok(Page::default());
     };
+    let (inherited, shortfall) = {
+        let inheritance = inheritance::of(admin);
+        (inheritance.journal(read.target), inheritance.gaps.of(read.target, Part::Requests))
+    };
+    let admin = admin.clone();
+    if read.inherited {
+        let journal = move || inherited.map(|it| it.lock().snapshot()).unwrap_or_default();
+        return off_thread(move || scan(&admin, &imposter, &journal(), &read, paged)).await;
+    }
     let journal = admin.shards.journal(read.target.port).await;
     if let Some(cursor) = read.cursor.filter(|_| read.resume.is_none()) {
         admin.cursors.remember(read.target, cursor, journal.last_index);
     }
-    let admin = admin.clone();
-    off_thread(move || scan(&admin, &imposter, &journal, &read, paged)).await
+    let page = off_thread(move || scan(&admin, &imposter, &journal, &read, paged)).await?;
+    Ok(Page { has_inherited: inherited.is_some(), shortfall, ..page })
 }
 
 fn scan(
@@ -157,6 +194,7 @@ fn scan(
     paged: bool,
 ) -> Result<Page, Problem> {
     let (since_index, since_micros) = match read.since {
+        Some(cursor) if read.inherited => (0, cursor),
         Some(cursor) if admin.settings.cluster.is_some() => {
             admin.cursors.recall(read.target, cursor).map_or((0, cursor), |index| (index, 0))
         }
@@ -186,7 +224,7 @@ fn scan(
         ..Page::default()
     };
     let (started, mut bytes) = (Instant::now(), 0);
-    for entry in &entries {
+    for (position, entry) in entries.iter().enumerate() {
         if passes(entry) {
             page.total += 1;
             if expectation.holds_for(entry)? {
@@ -196,7 +234,10 @@ fn scan(
                 page.entries.extend(shown.map(|shown| (entry.unix_micros(), shown)));
             }
         }
-        if paged && (bytes > JOURNAL_PAGE_BYTES || started.elapsed() > JOURNAL_PAGE_TIME) {
+        let is_full =
+            paged && (bytes > JOURNAL_PAGE_BYTES || started.elapsed() > JOURNAL_PAGE_TIME);
+        // Inherited entries can share an index, and the next page starts after it.
+        if is_full && entries.get(position + 1).is_some_and(|next| next.index() > entry.index()) {
             page.resume = Some((entry.index(), last_index));
             break;
         }

@@ -16,8 +16,9 @@ use utoipa_axum::routes;
 
 pub(super) use self::cursors::Cursors;
 pub use self::filter::Filter;
-pub(super) use self::gather::serve_members;
-use self::local::{Detail, Read, Target};
+pub(super) use self::gather::{Question, serve_members};
+pub(super) use self::local::Target;
+use self::local::{Detail, Read};
 pub use super::members::Gathered;
 use super::views::{Form, Viewer, push_array};
 use super::write::WriteAnswer;
@@ -122,8 +123,8 @@ async fn list_saved_requests(request: AdminRequest) -> Answer {
         Ok(reply::from_compact(out.as_bytes()))
     })
     .await?;
-    // A cursor from a partial read would skip what the missing member holds.
-    if !partial {
+    // The cursor would skip what a missing member holds.
+    if !found.is_provisional {
         reply::set_header(&mut response, "x-rift-next-index", cursor.unwrap_or(found.last_index));
     }
     mark_truncated(&mut response, has_since && found.truncated);

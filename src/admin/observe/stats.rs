@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 use super::Question;
 use crate::actors::shard::{Shard, Window};
+use crate::admin::inheritance::{self, Part};
+use crate::admin::journal::Target;
 use crate::admin::members::{Gathered, ask, everyone};
 use crate::admin::{AdminRequest, AdminState, Answer, off_thread, reply};
 use crate::cluster::replication::NodeId;
@@ -40,6 +42,9 @@ pub(super) struct ShardStats {
     unrouted: u64,
     /// With the log index that created each, so that a member's older imposter is left out.
     imposters: Vec<(u16, u64, Stats)>,
+    /// Whether the node knows that a member's share of these is missing from the fleet.
+    #[serde(default)]
+    is_short: bool,
 }
 
 pub(super) async fn of_this_node(
@@ -48,7 +53,29 @@ pub(super) async fn of_this_node(
     reset: bool,
 ) -> Result<Vec<ShardStats>, Problem> {
     let node = admin.control.node_id();
-    Ok(admin.shards.inspect(move |shard| of_shard(node, shard, port, reset)).await)
+    let (inherited, is_short) = inherited(admin, port, reset);
+    let mut shards = admin.shards.inspect(move |shard| of_shard(node, shard, port, reset)).await;
+    if let Some(first) = shards.first_mut() {
+        first.imposters.extend(inherited);
+        first.is_short = is_short;
+    }
+    Ok(shards)
+}
+
+/// What departed members served, and whether any of that is missing.
+fn inherited(admin: &AdminState, port: Option<u16>, reset: bool) -> (Vec<(u16, u64, Stats)>, bool) {
+    let (view, mut inheritance) = (admin.control.view(), inheritance::of(admin));
+    let (mut found, mut is_short) = (Vec::new(), false);
+    for (_, imposter) in view.config.imposters.range(port.map_or(0..=u16::MAX, |it| it..=it)) {
+        let target = Target::of(imposter);
+        let stats = inheritance.estates.get(&target).and_then(|estate| estate.stats.as_deref());
+        found.extend(stats.map(|stats| (target.port, target.created, stats.clone())));
+        is_short |= inheritance.gaps.of(target, Part::Stats).is_any();
+        if reset {
+            inheritance.clear(target, Part::Stats);
+        }
+    }
+    (found, is_short)
 }
 
 fn of_shard(node: NodeId, shard: &Shard, port: Option<u16>, reset: bool) -> ShardStats {
@@ -63,6 +90,7 @@ fn of_shard(node: NodeId, shard: &Shard, port: Option<u16>, reset: bool) -> Shar
         recent: tally.recent,
         unrouted,
         imposters: Vec::new(),
+        is_short: false,
     };
     for served in port.map_or_else(|| shard.all_served(), |port| Vec::from_iter(shard.served(port)))
     {
@@ -97,7 +125,8 @@ async fn gather(
     let nodes =
         everyone(admin, of_this_node(admin, port, reset), |member| ask(admin, member, &question))
             .await?;
-    Ok(Gathered { value: nodes.value.into_iter().flatten().collect(), partial: nodes.partial })
+    let shards: Vec<_> = nodes.value.into_iter().flatten().collect();
+    Ok(Gathered { partial: nodes.partial || shards.iter().any(|it| it.is_short), value: shards })
 }
 
 fn by_imposter(shards: &[ShardStats]) -> BTreeMap<(u16, u64), Stats> {

@@ -44,7 +44,7 @@ pub(super) fn show(admin: &AdminClient, options: &StatsOptions) -> Result<(), Pr
         let mut breaches: Vec<String> =
             options.fail_if.iter().filter_map(|condition| condition.breach(&stats)).collect();
         if !options.fail_if.is_empty() && stats["partial"] == true {
-            breaches.push("a member did not answer, so the conditions cannot be checked".into());
+            breaches.push("a member did not answer, or has crashed since the last reset, so the conditions cannot be checked".into());
         }
         if !breaches.is_empty() {
             return Err(Problem::bad_data(breaches.join("; ")));
@@ -88,7 +88,9 @@ fn render(stats: &Value) -> String {
     let mut summary =
         format!("{} in {} s: {}", count("requests"), stats["seconds"], counts.join(", "));
     if stats["partial"] == true {
-        summary.push_str("\nA member did not answer; its part is missing.");
+        summary.push_str(
+            "\nA member did not answer, or has crashed since the last reset; its part is missing.",
+        );
     }
     let statuses: Vec<Value> = stats["statuses"]
         .as_object()

@@ -64,6 +64,17 @@ impl Segment {
         segments
     }
 
+    /// Numbers the entries by their time, which orders them among those of other nodes. Numbers may
+    /// then repeat, but never fall.
+    pub fn pack_by_time<'a>(entries: impl IntoIterator<Item = Entry<'a>>) -> Vec<Self> {
+        let (mut segments, mut latest) = (Self::pack(entries), 1);
+        for slot in segments.iter_mut().flat_map(|segment| &mut segment.slots) {
+            latest = slot.unix_micros.max(latest);
+            slot.index = latest;
+        }
+        segments
+    }
+
     pub fn entry_count(&self) -> u64 {
         self.slots.len() as u64
     }

@@ -1,6 +1,7 @@
 //! The admin API of one node, and what it gathers from a fleet.
 
 mod access;
+mod departures;
 mod gathering;
 mod imposters;
 mod journal;
