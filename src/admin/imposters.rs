@@ -196,7 +196,7 @@ pub(super) async fn forget_recordings(request: AdminRequest) -> WriteAnswer {
 pub(super) async fn show_edited(request: &AdminRequest, done: &Done) -> WriteAnswer {
     let port = request.port()?;
     let response = match request.config() {
-        Ok(imposter) => show(request, Viewer::new(request, Form::Full), imposter).await?,
+        Ok(imposter) => show(request, Viewer::asked(request, Form::Full), imposter).await?,
         Err(_) => already_gone(port),
     };
     Ok(done.stamp(response, Subject::Imposter(port)))

@@ -170,13 +170,15 @@ impl Changer<'_> {
         let [writer, reader] = [turn, turn + 1].map(|nth| self.admins[nth % self.admins.len()]);
         let (path, body) = (format!("/changing/{turn}"), format!("change {turn}"));
         let stub = path_stub(self.site, &path, &body);
-        let stubs = format!("/imposters/{}/stubs", self.port);
+        // The usual reply to an edit holds the whole journal.
+        let [stubs, first] = ["stubs", "stubs/0"]
+            .map(|part| format!("/imposters/{}/{part}?replayable=true", self.port));
         let delete = |path: &str| Exchange::http("DELETE", path, &[], "", Expect::status(200));
         // The imposter under load is not read from here, so that its count is the generator's.
         let (write, is_read) = match turn % 5 {
             0 => (admin_write("POST", &stubs, &json!({ "stub": stub, "index": 0 }), 200), false),
-            1 => (admin_write("PUT", &format!("{stubs}/0"), &stub, 200), false),
-            2 => (delete(&format!("{stubs}/0")), false),
+            1 => (admin_write("PUT", &first, &stub, 200), false),
+            2 => (delete(&first), false),
             3 => {
                 let imposter = recording(self.spare_port, json!({ "stubs": [stub] }));
                 (admin_write("POST", "/imposters", &imposter, 201), true)

@@ -159,3 +159,17 @@ fn warnings_follow_the_stubs_of_a_large_imposter_as_they_move() {
         warnings[1]["message"].as_str().unwrap().starts_with("responses[0].is.status: unknown")
     );
 }
+
+#[test]
+fn an_edit_can_leave_the_journal_out_of_its_reply() {
+    let server = Server::start(&[]);
+    let port = server.imposter(json!({ "recordRequests": true }));
+    Request::get("/").send(port).expect(200);
+    let add = |query: &str| {
+        let path = format!("/imposters/{port}/stubs{query}");
+        server.post(&path, &json!({ "stub": stub(&["a"]) })).expect(200).json()
+    };
+    assert_eq!(add("")["requests"][0]["path"], "/");
+    let brief = add("?replayable=true");
+    assert_eq!((brief.get("requests"), brief["stubs"].as_array().unwrap().len()), (None, 2));
+}
