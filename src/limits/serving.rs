@@ -68,8 +68,26 @@ pub const EVENT_BATCH: usize = 1_024;
 /// more system calls per wake. Longer than a kernel tick, so that the wait arms no hardware timer.
 pub const HOT_WAIT: Duration = Duration::from_millis(50);
 
+/// How long a shard polls for a lone client's next request: about what sleeping and waking cost.
+pub const SPIN: Duration = Duration::from_micros(25);
+
+/// A client that is slower than `SPIN`, or that needs this core, then costs under 1 µs a request.
+pub const RESTS_AFTER_VAIN_SPIN: u8 = 32;
+
 /// Commands waiting for one shard. Senders wait for room.
 pub const SHARD_MAILBOX: usize = 256;
+
+/// New connections on their way to one shard from the others. Further ones stay where they are.
+pub const ARRIVAL_MAILBOX: usize = 256;
+
+/// New connections that a shard passes to quieter ones. Each costs a wake, which a client that
+/// connects for every request should not pay; and where there are many, the hash evens them out.
+pub const PASSED_CONNECTIONS_PER_SECOND: u32 = 128;
+
+/// With more sleepers than this, a shard's alarm is set at least `CROWDED_ALARM_GAP` ahead and
+/// wakes them in groups. Setting it for each one costs more than answering its request.
+pub const CROWD_OF_SLEEPERS: usize = 64;
+pub const CROWDED_ALARM_GAP: Duration = Duration::from_micros(200);
 
 /// Admin requests waiting for the control thread. A connection waits for room.
 pub const ADMIN_MAILBOX: usize = 1_024;

@@ -6,6 +6,7 @@
 
 mod executor;
 mod readiness;
+mod spin;
 mod tasks;
 mod timers;
 
@@ -25,7 +26,7 @@ pub use self::executor::glommio_obstacle;
 pub(super) use self::readiness::{Direction, Readiness};
 pub use self::tasks::Scope;
 pub use self::timers::Sleep;
-use crate::limits::{DEADLINE_SWEEP, EVENT_BATCH, HOT_WAIT};
+use crate::limits::{DEADLINE_SWEEP, EVENT_BATCH};
 use crate::model::settings::RuntimeKind;
 
 const DOORBELL: Token = Token(usize::MAX);
@@ -113,18 +114,24 @@ async fn sweep_deadlines() {
 
 async fn drive(kind: RuntimeKind, mut poll: mio::Poll) -> io::Result<()> {
     let mut events = Events::with_capacity(EVENT_BATCH);
+    let mut spin = spin::Spin::default();
     let any_runnable = || with_reactor(|reactor| reactor.tasks.any_runnable());
     while !with_reactor(|reactor| reactor.stopping.get()) {
         let busy = any_runnable();
         let resting_since = Instant::now();
         with_reactor(|reactor| reactor.timers.arm(resting_since))?;
-        match poll.poll(&mut events, Some(if busy { Duration::ZERO } else { HOT_WAIT })) {
+        let polled = match busy {
+            true => poll.poll(&mut events, Some(Duration::ZERO)),
+            false => spin.wait(&mut poll, &mut events, resting_since),
+        };
+        match polled {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Ok(()) if events.is_empty() && !busy => {
                 executor::park(kind, poll.registry().as_fd()).await?
             }
             polled => polled?,
         }
+        spin.note(&events);
         with_reactor(|reactor| reactor.wake_tasks(&events, resting_since));
 
         for _ in 0..ROUNDS_PER_BATCH {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 use super::{try_with_reactor, with_reactor};
+use crate::limits::{CROWD_OF_SLEEPERS, CROWDED_ALARM_GAP};
 
 pub(super) struct Timers {
     alarm: OwnedFd,
@@ -42,10 +43,14 @@ impl Timers {
         }
     }
 
-    /// Makes sure that the alarm rings no later than the first sleeper is due. Setting it also
-    /// clears an earlier ring, so it is never read.
+    /// Makes sure that the alarm rings for the first sleeper. Setting it also clears an earlier
+    /// ring, so it is never read.
     pub(super) fn arm(&self, now: Instant) -> io::Result<()> {
-        let Some(&(due, _)) = self.sleepers.borrow().keys().next() else { return Ok(()) };
+        let sleepers = self.sleepers.borrow();
+        let Some(&(mut due, _)) = sleepers.keys().next() else { return Ok(()) };
+        if sleepers.len() > CROWD_OF_SLEEPERS {
+            due = due.max(now + CROWDED_ALARM_GAP);
+        }
         if self.armed_for.get().is_some_and(|armed| now < armed && armed <= due) {
             return Ok(());
         }
