@@ -68,6 +68,40 @@ fn refuse_to_count_without_the_evidence() {
     }
 }
 
+/// An observer runs on the shard that has the connection.
+struct Threads(Mutex<Vec<String>>);
+
+impl RouteObserver for Threads {
+    fn note_dispatch(&self, _: &str) {
+        self.0.lock().unwrap().push(std::thread::current().name().unwrap().into());
+    }
+}
+
+fn spread_a_few_connections_evenly() {
+    let node = Node::local_with(|settings| settings.shards = Some(4)).unwrap();
+    let port = node.add_imposter(&json!({"protocol": "http"})).unwrap();
+    node.set_routes(
+        &json!([{"id": "all", "match": {"path_prefix": "/"}, "target": {"port": port}}]),
+    )
+    .unwrap();
+    let threads = Arc::new(Threads(Mutex::default()));
+    let door =
+        bind_front_door_with_observer(&node, "127.0.0.1:0".parse().unwrap(), threads.clone());
+    let door = door.unwrap();
+    let served_once = |_| {
+        let mut client = TcpStream::connect(door.local_addr()).unwrap();
+        client.write_all(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        client.peek(&mut [0]).unwrap();
+        client
+    };
+    let _open: Vec<_> = (0..12).map(served_once).collect();
+    for round in threads.0.lock().unwrap().chunks_mut(4) {
+        round.sort();
+        assert_eq!(round, ["shard-0", "shard-1", "shard-2", "shard-3"]);
+    }
+    assert_eq!(threads.0.lock().unwrap().len(), 12);
+}
+
 /// It is dropped on a runtime's thread, with a client connected and a request still waiting.
 fn stop_while_in_use() {
     let node = Node::local().unwrap();
@@ -97,6 +131,7 @@ fn a_node_works_from_plain_and_async_code_and_leaves_nothing_behind() {
     serve_route_and_verify();
     inside_tokio();
     refuse_to_count_without_the_evidence();
+    spread_a_few_connections_evenly();
     stop_while_in_use();
 
     // The kernel lists a thread for a moment after it has been joined.

@@ -15,6 +15,7 @@ use futures_util::future::{Either, LocalBoxFuture, select};
 
 use super::buffers::Buffers;
 use super::mirror::Mirrors;
+use super::spread::Seat;
 use super::{Socket, runtime};
 use crate::codec::http1::DateLine;
 use crate::engine::response::Draws;
@@ -150,6 +151,7 @@ pub struct Client {
     pub door: Rc<dyn Door>,
     pub draws: Draws,
     pub serving: Rc<Serving>,
+    pub seat: Seat,
 }
 
 impl Client {

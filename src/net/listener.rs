@@ -5,10 +5,10 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::os::fd::AsRawFd;
 
+use mio::net::TcpStream;
 use rustix::io::Errno;
 use socket2::{Domain, Type};
 
-use super::Socket;
 use super::runtime::{self, Direction, Readiness};
 use crate::limits::{ACCEPT_RETRY, SOCKET_TURN};
 use crate::model::{Problem, ProblemKind};
@@ -104,7 +104,7 @@ impl Listener {
     }
 
     /// The next connection. While descriptors have run out, clients wait in the backlog.
-    pub async fn accept(&mut self, on_failure: impl Fn()) -> (Socket, SocketAddr) {
+    pub async fn accept(&mut self, on_failure: impl Fn()) -> (TcpStream, SocketAddr) {
         self.accepted_this_turn = (self.accepted_this_turn + 1) % SOCKET_TURN;
         if self.accepted_this_turn == 0 {
             runtime::yield_now().await;
@@ -114,7 +114,7 @@ impl Listener {
             let accept = || self.socket.accept();
             match poll_fn(|context| self.readiness.poll_io(context, Direction::Read, accept)).await
             {
-                Ok((stream, peer)) => return (Socket::accepted(stream), peer),
+                Ok(connection) => return connection,
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
                     on_failure();

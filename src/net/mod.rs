@@ -12,6 +12,7 @@ pub mod runtime;
 mod slow_body;
 mod smtp;
 mod socket;
+pub mod spread;
 mod stream;
 pub mod tcp;
 pub mod tls;

@@ -36,7 +36,7 @@ impl Socket {
         Self { shared: Rc::new(Shared { stream, readiness }), reads_this_turn: 0 }
     }
 
-    pub(super) fn accepted(stream: TcpStream) -> Self {
+    pub fn accepted(stream: TcpStream) -> Self {
         Self::new(stream, true)
     }
 

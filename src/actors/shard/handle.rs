@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 use super::install::Installer;
 use super::ports::{Opening, Role};
 use super::threads::{Start, Threads};
-use super::{Command, Services, Shard, Tap};
+use super::{Command, Services, Shard, Tap, arrivals};
 use crate::engine::Compiler;
 use crate::engine::journal::{Entry, JournalSnapshot};
 use crate::limits::FREE_PORTS;
@@ -23,6 +23,7 @@ use crate::model::settings::RuntimeKind;
 use crate::model::{Problem, ProblemKind, Settings};
 use crate::net::connection::Speaks;
 use crate::net::listener;
+use crate::net::spread::Spread;
 use crate::net::tls::DefaultIdentity;
 use crate::storage::journal::StoredJournal;
 
@@ -67,10 +68,16 @@ impl Shards {
     /// `journals` are the recorded requests stored before a restart.
     pub async fn begin(&self, services: Services, journals: Vec<StoredJournal>) {
         let body_bytes = Arc::new(AtomicUsize::new(0));
-        for starter in std::mem::take(&mut *self.0.starters.lock()) {
+        let (neighbours, arrivals) = arrivals::mailboxes(self.count());
+        let starters = std::mem::take(&mut *self.0.starters.lock());
+        for (starter, arrivals) in starters.into_iter().zip(arrivals) {
             // A shard that is gone has logged why, and the first command to it fails.
-            let _ = starter
-                .try_send(Start { services: services.clone(), body_bytes: body_bytes.clone() });
+            let _ = starter.try_send(Start {
+                services: services.clone(),
+                body_bytes: body_bytes.clone(),
+                neighbours: neighbours.clone(),
+                arrivals,
+            });
         }
         self.0.installer.lock().await.begin(self, journals).await;
     }
@@ -159,12 +166,14 @@ impl Shards {
             .map_err(|error| Problem::new(ProblemKind::Internal, error.to_string()))?;
         let id = self.0.last_port_id.fetch_add(1, Relaxed);
         let connections = Arc::new(AtomicU64::new(0));
+        let spread = Spread::new(self.count());
         let opening = |socket| Opening {
             id,
             socket,
             role: role.clone(),
             speaks: speaks.clone(),
             connections: connections.clone(),
+            spread: spread.clone(),
         };
         Ok(Bound { id, address, openings: sockets.into_iter().map(opening).collect() })
     }

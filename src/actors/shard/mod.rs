@@ -1,6 +1,7 @@
 //! A shard: one core's listeners, its view of the catalog, and what it has counted and recorded.
 
 mod admin_door;
+mod arrivals;
 mod call;
 mod dispatch;
 mod doors;
@@ -24,6 +25,7 @@ use foldhash::HashMap;
 use futures_util::future::LocalBoxFuture;
 
 pub use self::admin_door::{AdminCall, AdminReply};
+use self::arrivals::Neighbours;
 pub use self::call::Call;
 pub use self::doors::RouteObserver;
 pub use self::gauge::{Tally, Window};
@@ -66,6 +68,7 @@ pub struct Shard {
     pub performer: Performer,
     pub proxy: ShardProxy,
     serving: Rc<Serving>,
+    neighbours: Neighbours,
     ports: RefCell<Ports>,
     imposters: RefCell<HashMap<u16, Rc<Served>>>,
     routing: RefCell<Routing>,
@@ -91,7 +94,7 @@ enum Command {
 type Work = dyn FnOnce(Rc<Shard>) -> LocalBoxFuture<'static, ()> + Send;
 
 impl Shard {
-    fn new(index: usize, services: Services, serving: Serving) -> Self {
+    fn new(index: usize, services: Services, serving: Serving, neighbours: Neighbours) -> Self {
         Self {
             index,
             scripts: ShardScripts::new(&services, index),
@@ -99,6 +102,7 @@ impl Shard {
             proxy: ShardProxy::new(&services.proxies),
             services,
             serving: Rc::new(serving),
+            neighbours,
             ports: RefCell::default(),
             imposters: RefCell::default(),
             routing: RefCell::default(),

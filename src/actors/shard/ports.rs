@@ -11,12 +11,15 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Shard;
 use super::admin_door::{AdminCall, AdminDoor};
+use super::arrivals::Arrival;
 use super::doors::{OwnPort, RouteObserver, SharedPort};
 use crate::engine::response::Draws;
+use crate::net::Socket;
 use crate::net::connection::Speaks;
 use crate::net::door::{Client, Door};
 use crate::net::listener::Listener;
 use crate::net::runtime::Scope;
+use crate::net::spread::Spread;
 
 /// What a port is for.
 #[derive(Clone)]
@@ -36,11 +39,14 @@ pub(super) struct Opening {
     /// Under `--seed`, connections are numbered across shards, so that the nth draws the same on
     /// every run whichever shard takes it.
     pub connections: Arc<AtomicU64>,
+    pub spread: Spread,
 }
 
 struct OpenPort {
     listener: Scope,
     connections: Scope,
+    speaks: Speaks,
+    door: Rc<dyn Door>,
 }
 
 #[derive(Default)]
@@ -54,10 +60,25 @@ impl Ports {
 
 impl Shard {
     pub(super) fn open_port(self: &Rc<Self>, opening: Opening) {
-        let open = OpenPort { listener: Scope::open(), connections: Scope::open() };
-        let id = opening.id;
-        open.listener.spawn(self.clone().accept(opening, open.connections));
-        self.ports.borrow_mut().0.insert(id, open);
+        let (listener, connections) = (Scope::open(), Scope::open());
+        let (speaks, door) = (opening.speaks.clone(), self.door(opening.role.clone()));
+        self.ports
+            .borrow_mut()
+            .0
+            .insert(opening.id, OpenPort { listener, connections, speaks, door });
+        opening.spread.open(self.index);
+        listener.spawn(self.clone().accept(opening));
+    }
+
+    /// If its port has closed meanwhile, so does the connection.
+    pub(super) fn serve_connection(&self, arrival: Arrival) {
+        let Arrival { port_id, stream, peer, draws, seat } = arrival;
+        if let Some(port) = self.ports.borrow().0.get(&port_id) {
+            let (door, serving) = (port.door.clone(), self.serving.clone());
+            let socket = Socket::accepted(stream);
+            port.speaks
+                .spawn(port.connections, Client { socket, peer, door, draws, serving, seat });
+        }
     }
 
     /// Returns once the listeners and all their connections are closed.
@@ -83,8 +104,8 @@ impl Shard {
         }
     }
 
-    async fn accept(self: Rc<Self>, opening: Opening, scope: Scope) {
-        let Opening { socket, role, speaks, connections, .. } = opening;
+    async fn accept(self: Rc<Self>, opening: Opening) {
+        let Opening { id, socket, role, connections, spread, .. } = opening;
         let settings = &self.services.settings;
         let takes_mock_traffic_only = matches!(role, Role::Imposter(_) | Role::FrontDoor(_));
         // A fleet is there to be reached from other machines, so --local-only confines only its admin.
@@ -93,10 +114,9 @@ impl Shard {
             && settings.ip_whitelist.is_none();
         let port = socket.local_addr().map_or(0, |address| address.port());
         let seeded_port = if let Role::Imposter(port) = role { port } else { 0 };
-        let door = self.door(role);
         let mut listener = Listener::new(socket);
         loop {
-            let (socket, peer) = listener
+            let (stream, peer) = listener
                 .accept(|| *self.tally.borrow_mut().accept_errors.entry(port).or_default() += 1)
                 .await;
             if !is_open && !settings.admits(peer) {
@@ -111,10 +131,14 @@ impl Shard {
                 let number = connections.fetch_add(1, Relaxed) << 16 | u64::from(seeded_port);
                 xxh3_64_with_seed(&number.to_le_bytes(), seed)
             }));
-            speaks.spawn(
-                scope,
-                Client { socket, peer, door: door.clone(), draws, serving: self.serving.clone() },
-            );
+            let shard = self.neighbours.choose(&spread, self.index);
+            let arrival = Arrival { port_id: id, stream, peer, draws, seat: spread.seat(shard) };
+            let kept = if shard == self.index {
+                Some(arrival)
+            } else {
+                self.neighbours.pass(arrival, shard)
+            };
+            kept.into_iter().for_each(|arrival| self.serve_connection(arrival));
         }
     }
 }

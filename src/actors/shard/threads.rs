@@ -9,6 +9,7 @@ use std::thread::JoinHandle;
 use futures_util::FutureExt;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
+use super::arrivals::{self, Arrival, Mailboxes, Neighbours};
 use super::{Command, Services, Shard};
 use crate::limits::{SHARD_MAILBOX, SHARD_STACK_BYTES};
 use crate::model::settings::RuntimeKind;
@@ -19,6 +20,8 @@ use crate::net::runtime;
 pub(super) struct Start {
     pub services: Services,
     pub body_bytes: Arc<AtomicUsize>,
+    pub neighbours: Mailboxes,
+    pub arrivals: flume::Receiver<Arrival>,
 }
 
 pub(super) struct Threads(Vec<JoinHandle<()>>);
@@ -85,11 +88,13 @@ fn run(
     commands: flume::Receiver<Command>,
 ) {
     let main = async move {
-        let Ok(Start { services, body_bytes }) = started.recv_async().await else { return };
+        let Ok(start) = started.recv_async().await else { return };
+        let Start { services, body_bytes, neighbours, arrivals } = start;
         // Only now, so that the node does not wait for a busy core to finish starting.
         core.into_iter().for_each(pin);
         let serving = Serving::new(services.settings.clone(), body_bytes);
-        let shard = Rc::new(Shard::new(index, services, serving));
+        let shard = Rc::new(Shard::new(index, services, serving, Neighbours::new(neighbours)));
+        runtime::spawn(arrivals::receive(shard.clone(), arrivals));
         runtime::spawn(super::gauge::watch_load(shard.clone()));
         while let Ok(Command::Run(work)) = commands.recv_async().await {
             // The panic hook has reported it, and the sender sees its reply dropped.
