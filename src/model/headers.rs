@@ -51,13 +51,19 @@ impl<'a> Headers<'a> {
         })
     }
 
-    /// Every value of the header, whatever the case of its name.
-    pub fn get_all(self, name: &str) -> impl Iterator<Item = &'a [u8]> {
+    /// Every line of the header, whatever the case of its name.
+    pub fn named(self, name: &str) -> impl Iterator<Item = Header<'a>> {
         self.lines().filter_map(move |line| {
             let (found, rest) = line.split_at_checked(name.len())?;
             let value = rest.strip_prefix(b":")?;
-            found.eq_ignore_ascii_case(name.as_bytes()).then(|| value.trim_ascii())
+            found
+                .eq_ignore_ascii_case(name.as_bytes())
+                .then(|| Header { name: found, value: value.trim_ascii() })
         })
+    }
+
+    pub fn get_all(self, name: &str) -> impl Iterator<Item = &'a [u8]> {
+        self.named(name).map(|header| header.value)
     }
 
     /// The first value of the header, whatever the case of its name.

@@ -65,11 +65,13 @@ impl<'a> Text<'a> {
         self.with_document(|document| visit(document.json()?.map_or(Actual::Absent, Actual::Json)))
     }
 
-    pub(super) fn lowered<'s>(self, scratch: &'s mut Scratch) -> &'s [u8]
+    /// In lower case if `fold`.
+    pub(super) fn folded<'s>(self, fold: bool, scratch: &'s mut Scratch) -> &'s [u8]
     where
         'a: 's,
     {
         match self.views {
+            _ if !fold => self.text.as_bytes(),
             Some(views) if self.text.len() > scratch.inline_size() => {
                 Document { text: self.text, views }.lowered().as_bytes()
             }

@@ -140,6 +140,10 @@ impl Collector<'_> {
             Expected::Text(position, text) => {
                 self.clauses.extend(self.text(*position, text).map(|clue| smallvec![clue]))
             }
+            Expected::Substring(wanted) => {
+                let clue = self.text(Position::Anywhere, &wanted.0);
+                self.clauses.extend(clue.map(|clue| smallvec![clue]))
+            }
             Expected::Exists(true) => self.clauses.push(smallvec![self.clue(Sign::Present, &[])]),
             Expected::Exists(false) | Expected::Null => {}
             Expected::Pattern(pattern) => {

@@ -50,6 +50,9 @@ fn item_satisfies(lens: &Lens, expected: &Expected, actual: Actual<'_>) -> Teste
         Expected::Text(position, wanted) => {
             actual.scalar(|text| Ok(holds_text(text, *position, wanted, lens.fold_values)))
         }
+        Expected::Substring(wanted) => actual.scalar(|text| {
+            Ok(wanted.1.find(text.folded(lens.fold_values, &mut Scratch::new())).is_some())
+        }),
         Expected::Pattern(pattern) => actual.scalar(|text| pattern.0.is_match(text.text)),
     }
 }
@@ -84,12 +87,8 @@ fn holds_text(text: Text<'_>, position: Position, wanted: &str, fold: bool) -> b
         return case::same(text.text.as_bytes(), wanted, fold);
     }
     let mut scratch = Scratch::new();
-    let text = if fold { text.lowered(&mut scratch) } else { text.text.as_bytes() };
-    match position {
-        Position::Start => text.starts_with(wanted),
-        Position::End => text.ends_with(wanted),
-        _ => memchr::memmem::find(text, wanted).is_some(),
-    }
+    let text = text.folded(fold, &mut scratch);
+    if position == Position::Start { text.starts_with(wanted) } else { text.ends_with(wanted) }
 }
 
 /// `deepEquals` on a whole field, which alone is parsed if it is a string.

@@ -1,6 +1,7 @@
 //! The value written in a predicate, normalised once.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use memchr::memmem::Finder;
 use serde_json::Value;
 
 use super::lens::Lens;
@@ -34,12 +35,15 @@ impl Operator {
         })
     }
 
-    fn position(self) -> Position {
+    fn expecting(self, text: Box<str>) -> Expected {
         match self {
-            Self::Contains => Position::Anywhere,
-            Self::StartsWith => Position::Start,
-            Self::EndsWith => Position::End,
-            _ => Position::Whole,
+            Self::Contains => {
+                let finder = Finder::new(&*text).into_owned();
+                Expected::Substring(Box::new((text, finder)))
+            }
+            Self::StartsWith => Expected::Text(Position::Start, text),
+            Self::EndsWith => Expected::Text(Position::End, text),
+            _ => Expected::Text(Position::Whole, text),
         }
     }
 }
@@ -47,6 +51,8 @@ impl Operator {
 #[derive(Debug)]
 pub(super) enum Expected {
     Text(Position, Box<str>),
+    /// For `contains`, with a search that is prepared once.
+    Substring(Box<(Box<str>, Finder<'static>)>),
     /// For `equals`, which tells it from `"null"`.
     Null,
     Pattern(Box<(JsRegex, Required)>),
@@ -98,14 +104,13 @@ impl Reader<'_> {
             }
             (_, Operator::Exists) => Expected::Exists(is_truthy(value)),
             (Value::Null, Operator::Equals) => Expected::Null,
-            (Value::String(text), operator) if self.binary => Expected::Text(
-                operator.position(),
-                self.lens.normalize(&bytes_as_text(&decode_base64(text)?))?,
-            ),
-            (Value::String(_), operator) | (_, operator @ Operator::DeepEquals) => {
-                Expected::Text(operator.position(), self.lens.normalize(&to_text(value))?)
+            (Value::String(text), operator) if self.binary => {
+                operator.expecting(self.lens.normalize(&bytes_as_text(&decode_base64(text)?))?)
             }
-            (_, operator) => Expected::Text(operator.position(), to_text(value).into()),
+            (Value::String(_), operator) | (_, operator @ Operator::DeepEquals) => {
+                operator.expecting(self.lens.normalize(&to_text(value))?)
+            }
+            (_, operator) => operator.expecting(to_text(value).into()),
         })
     }
 }

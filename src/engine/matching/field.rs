@@ -63,9 +63,7 @@ impl Field {
             (Self::Query, Request::Http(request)) => {
                 Actual::Pairs(Pairs::Encoded(request.split_target().1.as_bytes()))
             }
-            (Self::Headers, Request::Http(request)) => {
-                Actual::Pairs(Pairs::Headers(request.headers()))
-            }
+            (Self::Headers, Request::Http(_)) => Actual::Pairs(Pairs::Headers(probe)),
             (Self::Form, Request::Http(request)) if request.form().is_some() => {
                 Actual::Pairs(Pairs::Encoded(&request.body))
             }

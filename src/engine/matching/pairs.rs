@@ -9,9 +9,17 @@ use crate::model::Headers;
 use crate::model::headers::header_text;
 use crate::select::case;
 
+/// A trait, because a probe's lifetime cannot be shortened to that of the values read from it.
+pub(super) trait HeaderLookup {
+    fn headers(&self) -> Headers<'_>;
+
+    /// The value of a header, in any case, or `Some(None)` if it is absent. `None` if it is repeated.
+    fn unrepeated(&self, name: &str) -> Option<Option<Cow<'_, str>>>;
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Pairs<'a> {
-    Headers(Headers<'a>),
+    Headers(&'a dyn HeaderLookup),
     Encoded(&'a [u8]),
 }
 
@@ -40,8 +48,9 @@ impl<'a> Pairs<'a> {
     #[inline]
     pub(super) fn for_each(self, mut visit: impl FnMut(Cow<'a, [u8]>, Undecoded<'a>)) {
         match self {
-            Self::Headers(headers) => {
-                headers
+            Self::Headers(lookup) => {
+                lookup
+                    .headers()
                     .iter()
                     .for_each(|header| visit(header.name.into(), Undecoded::Header(header.value)));
             }
@@ -65,16 +74,13 @@ impl<'a> Pairs<'a> {
     /// The values of a name. Of several spellings that fold alike, the last to appear wins.
     pub(super) fn values(self, name: &str, fold: bool) -> SmallVec<[Cow<'a, str>; 2]> {
         let mut values = SmallVec::new();
-        if let Self::Headers(headers) = self
+        // Looking for one name is quicker than splitting every line, and repeats are rare.
+        if let Self::Headers(lookup) = self
             && fold
+            && let Some(value) = lookup.unrepeated(name)
         {
-            // Looking for one name is quicker than splitting every line, and repeats are rare.
-            let mut found = headers.get_all(name);
-            let first = found.next();
-            if found.next().is_none() {
-                values.extend(first.map(header_text));
-                return values;
-            }
+            value.into_iter().for_each(|value| values.push(value));
+            return values;
         }
         let mut spellings = SmallVec::<[Cow<'a, [u8]>; 2]>::new();
         self.for_each(|spelling, value| {

@@ -7,7 +7,9 @@ use std::rc::Rc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hashbrown::HashMap;
 
-use crate::model::{HttpRequest, Problem, Request};
+use super::pairs::HeaderLookup;
+use crate::model::headers::header_text;
+use crate::model::{Headers, HttpRequest, Problem, Request};
 use crate::select::json::{Json, Tape};
 use crate::select::xml::Xml;
 use crate::select::{Hits, JsonHits, JsonPath, XPath, XmlHits};
@@ -17,6 +19,8 @@ pub struct Probe<'a> {
     path: Kept<'a>,
     body: Kept<'a>,
     bytes: OnceCell<String>,
+    /// The name and value of the header read last, which the next stub is likely to test too.
+    last_header: Cell<Option<(&'a [u8], &'a str)>>,
     /// Boxed, so that a request whose body nothing reads does not pay for setting it up.
     views: OnceCell<Box<Views>>,
 }
@@ -28,6 +32,7 @@ impl<'a> Probe<'a> {
             path: Kept::default(),
             body: Kept::default(),
             bytes: OnceCell::new(),
+            last_header: Cell::new(None),
             views: OnceCell::new(),
         }
     }
@@ -65,6 +70,30 @@ impl<'a> Probe<'a> {
         self.bytes.get_or_init(|| {
             bytes_as_text(&BASE64_STANDARD.decode(self.body().text).unwrap_or_default())
         })
+    }
+}
+
+impl HeaderLookup for Probe<'_> {
+    fn headers(&self) -> Headers<'_> {
+        self.request.http().map(HttpRequest::headers).unwrap_or_default()
+    }
+
+    fn unrepeated(&self, name: &str) -> Option<Option<Cow<'_, str>>> {
+        if let Some((last_name, value)) = self.last_header.get()
+            && last_name.eq_ignore_ascii_case(name.as_bytes())
+        {
+            return Some(Some(value.into()));
+        }
+        let mut lines = self.request.http()?.headers().named(name);
+        let Some(only) = lines.next() else { return Some(None) };
+        if lines.next().is_some() {
+            return None;
+        }
+        let value = header_text(only.value);
+        if let Cow::Borrowed(value) = value {
+            self.last_header.set(Some((only.name, value)));
+        }
+        Some(Some(value))
     }
 }
 

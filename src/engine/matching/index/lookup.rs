@@ -157,7 +157,7 @@ impl Reading<'_, '_, '_> {
             return;
         }
         let mut scratch = Scratch::new();
-        let text = text.lowered(&mut scratch);
+        let text = text.folded(true, &mut scratch);
         if *whole {
             self.take(Sign::Whole.key(hash, text));
         }
