@@ -37,8 +37,19 @@ impl<'a> Validator<'a> {
         index: usize,
     ) -> Result<NewImposter, Problem> {
         let validator = Validator { directory: document.directory.as_deref(), ..*self };
+        // A tree is several times the size of its text, so stubs are copied one at a time.
+        let written = &document.imposters[index];
+        let stubs = written["stubs"].as_array();
+        let copy = |(key, member): (&String, &Value)| match key.as_str() {
+            "stubs" if stubs.is_some() => (key.clone(), Value::Array(Vec::new())),
+            _ => (key.clone(), member.clone()),
+        };
+        let members = written.as_object().map(|members| members.iter().map(copy).collect());
         let checked = validator
-            .assemble(document.imposters[index].clone(), std::iter::empty())
+            .assemble(
+                members.unwrap_or_else(|| written.clone()),
+                stubs.into_iter().flatten().cloned().map(Ok),
+            )
             .and_then(|imposter| {
                 if document.kind != SourceKind::Imported {
                     refuse_duplicate_ids(&imposter)?;
@@ -65,20 +76,20 @@ impl<'a> Validator<'a> {
             _ => Ok((key.clone(), parse_body(member.get().as_bytes())?)),
         };
         let written = members.iter().map(parse).collect::<Result<_, Problem>>()?;
-        self.assemble(written, stubs.into_iter().flatten())
+        self.assemble(written, stubs.into_iter().flatten().map(parse_body))
     }
 
-    /// An imposter whose stubs are inside `written`, or still text.
-    fn assemble<'t>(
+    /// An imposter whose stubs are inside `written`, or come one by one.
+    fn assemble(
         &self,
         written: Value,
-        stub_texts: impl Iterator<Item = &'t [u8]>,
+        more_stubs: impl Iterator<Item = Result<Value, Problem>>,
     ) -> Result<NewImposter, Problem> {
         let files = |name: &str| self.read_script(name);
         let Normalized { port, enabled, fields, written_stubs } =
             normalize::imposter(written, self.settings.dialect, &files)?;
         check_depth(&fields)?;
-        let mut stubs = written_stubs.into_iter().map(Ok).chain(stub_texts.map(parse_body));
+        let mut stubs = written_stubs.into_iter().map(Ok).chain(more_stubs);
         Ok(NewImposter { port, enabled, stubs: self.compile(&fields, &mut stubs)?, fields })
     }
 
@@ -206,7 +217,8 @@ impl Context {
                 && !view.installed.bind_failures.contains_key(port)
         };
         // Where the port is ours or not yet chosen, only the host is left to try.
-        match (imposter.fields["host"].as_str(), imposter.port.filter(|port| !is_ours(port))) {
+        let host = imposter.fields["host"].as_str().filter(|host| !host.is_empty());
+        match (host, imposter.port.filter(|port| !is_ours(port))) {
             (None, None) => Ok(()),
             (host, port) => self.shards.check_port(host, port.unwrap_or(0)),
         }
