@@ -14,20 +14,23 @@ use crate::stats::median;
 use crate::traffic::answer::Expect;
 use crate::traffic::client::{Client, admin_write};
 use crate::traffic::generator::Generator;
-use crate::traffic::{Exchange, Traffic};
+use crate::traffic::{Exchange, Lane, Traffic};
 use crate::workloads::{path_stub, state};
 
 /// Enough for a steady median.
 const WRITES: usize = 31;
 
-const MEASURES: [(&str, &str, &str); 7] = [
+const MEASURES: [(&str, &str, &str); 10] = [
     ("fleet-write", "Admin write through a follower, p50", "ms"),
     ("fleet-transitions", "Fleet CPU per scenario transition, 32 connections", CPU_PER_REQUEST),
+    ("fleet-cycling", "Fleet CPU per cycling response, 32 connections", CPU_PER_REQUEST),
     ("fleet-put", "PUT /imposters, 200 imposters of 20 stubs", "ms"),
     ("fleet-put-1k", "PUT /imposters, 1,000 imposters of one stub", "ms"),
     ("fleet-write-1k", "Admin write with 1,000 imposters loaded, p50", "ms"),
     ("fleet-failover", "First write after the leader is killed", "ms"),
     ("fleet-write-after", "Later writes, p50", "ms"),
+    ("fleet-restart", "A killed member restarts and catches up, 4,000 stubs", "ms"),
+    ("fleet-join", "A new member joins from a snapshot, 4,000 stubs", "ms"),
 ];
 
 pub fn measure(server: &Server, cores: &[usize], rounds: usize, duration: Duration) -> Vec<Row> {
@@ -52,12 +55,13 @@ pub(super) fn create(port: u16, fields: Value) -> Exchange {
     admin_write("POST", "/imposters", &imposter(port, fields), 201)
 }
 
-fn one_round(server: &Server, cores: &[usize], duration: Duration) -> Result<[Round; 7]> {
+fn one_round(server: &Server, cores: &[usize], duration: Duration) -> Result<[Round; 10]> {
     let mut site = Site::new(server.kind)?;
     let mut nodes = fleet::start(server, &mut site, cores, cores)?;
     let port = replace_all(&mut site, &nodes, 1, 1)?.1;
     let write = writes(&site, &nodes[1], &nodes[2], port)?;
     let transitions = transitions(&mut site, &nodes, duration)?;
+    let cycling = cycling(&mut site, &nodes, duration)?;
     let put = replace_all(&mut site, &nodes, 200, 20)?.0;
     let (put_many, port) = replace_all(&mut site, &nodes, 1_000, 1)?;
     let write_among_many = writes(&site, &nodes[1], &nodes[2], port)?;
@@ -74,9 +78,40 @@ fn one_round(server: &Server, cores: &[usize], duration: Duration) -> Result<[Ro
     assert_serves(&nodes[1], port, "/0", "after the kill")?;
     let later = writes(&site, &nodes[0], &nodes[1], port)?;
 
-    let [write, put, put_many, write_among_many, failover, later] =
-        [write, put, put_many, write_among_many, failover, later].map(Round::from);
-    Ok([write, transitions, put, put_many, write_among_many, failover, later])
+    let time_to_serve = |site: &mut Site, nodes: &mut Vec<Node>, number| -> Result<f64> {
+        let port = replace_all(site, nodes, 200, 20)?.1;
+        let node = Node::member(server, site, cores, number, nodes[0].peer)?;
+        assert_serves(&node, port, "/0", &format!("{port} 0"))?;
+        let time = milliseconds(node.process.started.elapsed());
+        nodes.push(node);
+        Ok(time)
+    };
+    let restart = time_to_serve(&mut site, &mut nodes, 1)?;
+    let port = replace_all(&mut site, &nodes, 1, 1)?.1;
+    outgrow_the_log(&site, &nodes[0], port)?;
+    let join = time_to_serve(&mut site, &mut nodes, 4)?;
+
+    let [write, put, put_many, write_among_many, failover, later, restart, join] =
+        [write, put, put_many, write_among_many, failover, later, restart, join].map(Round::from);
+    Ok([
+        write,
+        transitions,
+        cycling,
+        put,
+        put_many,
+        write_among_many,
+        failover,
+        later,
+        restart,
+        join,
+    ])
+}
+
+/// Writes more than the 32 MiB at which a log is replaced by a snapshot.
+fn outgrow_the_log(site: &Site, node: &Node, port: u16) -> Result<()> {
+    let mut admin = Client::connect(node.admin)?;
+    let write = |number: usize| replace_stubs(site, port, &number.to_string().repeat(4 << 20));
+    (0..10).try_for_each(|number| admin.call(&write(number)).map(drop))
 }
 
 fn assert_serves(node: &Node, port: u16, path: &str, body: &str) -> Result<()> {
@@ -124,8 +159,24 @@ fn transitions(site: &mut Site, nodes: &[Node], duration: Duration) -> Result<Ro
     let port = site.spare_address()?.port();
     Client::connect(nodes[0].admin)?.call(&create(port, state::ring(site)))?;
     let lanes = (0..32).map(|n| state::shopper(nodes[n % nodes.len()].address(port), n));
-    let traffic = Traffic { connections: 32, ordered: true, ..Traffic::new(lanes.collect()) };
-    let mut generator = Generator::connect(&traffic, &[])?;
+    fleet_cost(
+        &Traffic { connections: 32, ordered: true, ..Traffic::new(lanes.collect()) },
+        nodes,
+        duration,
+    )
+}
+
+fn cycling(site: &mut Site, nodes: &[Node], duration: Duration) -> Result<Round> {
+    let port = site.spare_address()?.port();
+    let (fields, exchanges) = state::cycle(site);
+    Client::connect(nodes[0].admin)?.call(&create(port, fields))?;
+    let lane = |node: &Node| Lane { address: node.address(port), exchanges: exchanges.clone() };
+    let lanes = nodes.iter().map(lane).collect();
+    fleet_cost(&Traffic { connections: 32, ..Traffic::new(lanes) }, nodes, duration)
+}
+
+fn fleet_cost(traffic: &Traffic, nodes: &[Node], duration: Duration) -> Result<Round> {
+    let mut generator = Generator::connect(traffic, &[])?;
     generator.run(duration / 4, None)?;
     let processes: Vec<_> = nodes.iter().map(|node| &node.process).collect();
     burst(&mut generator, &processes, duration, None).map(loaded)

@@ -17,6 +17,7 @@ const NODES: usize = 3;
 pub struct Node {
     pub process: Process,
     pub admin: SocketAddr,
+    pub peer: Option<SocketAddr>,
 }
 
 impl Node {
@@ -25,7 +26,38 @@ impl Node {
         let command = server.mock_command(site, admin, 1)?;
         let mut process = Process::spawn(command, site.directory(), cores)?;
         process.wait_for(|| Client::connect(admin))?;
-        Ok(Self { process, admin })
+        Ok(Self { process, admin, peer: None })
+    }
+
+    /// Starts the member with this number, from its state directory if it has run before, and
+    /// returns once it is ready. Without a `seed` it founds the fleet.
+    pub fn member(
+        server: &Server,
+        site: &mut Site,
+        cores: &[usize],
+        number: usize,
+        seed: Option<SocketAddr>,
+    ) -> Result<Self> {
+        let secret =
+            site.write("secret", format!("loadtest fleet in {}", site.directory().display()))?;
+        let host = Ipv4Addr::new(127, 0, 0, 10 + number as u8);
+        let mut address =
+            || site.spare_address().map(|spare| SocketAddr::from((host, spare.port())));
+        let (admin, peer, probe) = (address()?, address()?, address()?);
+        let name = format!("node-{number}");
+        let mut command = server.mock_command(site, admin, 1)?;
+        command.args(["--cluster", "--cluster-bind", &peer.to_string()]);
+        command.args(["--cluster-probe-bind", &probe.to_string(), "--cluster-node-name", &name]);
+        command.arg("--cluster-secret-file").arg(&secret);
+        command.arg("--cluster-state-dir").arg(site.directory().join(&name));
+        match seed {
+            None => command.arg("--cluster-allow-solo"),
+            Some(seed) => command.args(["--cluster-seeds", &seed.to_string()]),
+        };
+        let mut process = Process::spawn(command, site.directory(), cores)?;
+        let ready = Exchange::get("/readyz", Expect::status(200));
+        process.wait_for(|| Client::connect(probe)?.call(&ready))?;
+        Ok(Self { process, admin, peer: Some(peer) })
     }
 
     pub fn address(&self, port: u16) -> SocketAddr {
@@ -50,31 +82,9 @@ pub fn start(
     founder_cores: &[usize],
     other_cores: &[usize],
 ) -> Result<Vec<Node>> {
-    let secret =
-        site.write("secret", format!("loadtest fleet in {}", site.directory().display()))?;
-    let mut nodes = Vec::new();
-    let mut seed: Option<SocketAddr> = None;
-    for number in 1..=NODES {
-        let host = Ipv4Addr::new(127, 0, 0, 10 + number as u8);
-        let mut address =
-            || site.spare_address().map(|spare| SocketAddr::from((host, spare.port())));
-        let (admin, peer, probe) = (address()?, address()?, address()?);
-        let cores = if seed.is_none() { founder_cores } else { other_cores };
-        let name = format!("node-{number}");
-        let mut command = server.mock_command(site, admin, 1)?;
-        command.args(["--cluster", "--cluster-bind", &peer.to_string()]);
-        command.args(["--cluster-probe-bind", &probe.to_string(), "--cluster-node-name", &name]);
-        command.arg("--cluster-secret-file").arg(&secret);
-        command.arg("--cluster-state-dir").arg(site.directory().join(&name));
-        match seed {
-            None => command.arg("--cluster-allow-solo"),
-            Some(seed) => command.args(["--cluster-seeds", &seed.to_string()]),
-        };
-        seed.get_or_insert(peer);
-        let mut process = Process::spawn(command, site.directory(), cores)?;
-        let ready = Exchange::get("/readyz", Expect::status(200));
-        process.wait_for(|| Client::connect(probe)?.call(&ready))?;
-        nodes.push(Node { process, admin });
+    let mut nodes = vec![Node::member(server, site, founder_cores, 1, None)?];
+    for number in 2..=NODES {
+        nodes.push(Node::member(server, site, other_cores, number, nodes[0].peer)?);
     }
     for node in &mut nodes {
         node.process.wait_for(|| match Node::members(node.admin)?["voters"].as_array() {

@@ -10,12 +10,18 @@ use crate::servers::site::Site;
 use crate::traffic::answer::{Body, Expect};
 use crate::traffic::{Exchange, Lane};
 
-pub fn cycling(site: &mut Site) -> Result<Plan> {
+/// An imposter's fields, and the requests for it.
+pub fn cycle(site: &Site) -> (Value, Vec<Exchange>) {
     const TURNS: &[&str] = &["first", "second", "third", "fourth"];
     let responses: Vec<_> = TURNS.iter().map(|body| json!({ "is": answer(site, body) })).collect();
     let expect = Expect::Http { status: 200, body: Body::Cycling(TURNS) };
     let exchanges = varied(|n| Exchange::get(&format!("/next?n={n}"), expect.clone()));
-    Plan::single(site, json!({ "stubs": [{ "responses": responses }] }), exchanges)
+    (json!({ "stubs": [{ "responses": responses }] }), exchanges)
+}
+
+pub fn cycling(site: &mut Site) -> Result<Plan> {
+    let (fields, exchanges) = cycle(site);
+    Plan::single(site, fields, exchanges)
 }
 
 fn gated(site: &Site, state: &str, body: &str) -> Value {

@@ -1,14 +1,16 @@
 //! Starting, idling and being configured: a fresh process in each round.
 
+mod busy;
+
 use serde_json::json;
 
 use super::side_by_side::Bench;
 use super::{milliseconds, record_each, turns};
 use crate::Result;
 use crate::report::{Round, Row};
-use crate::servers::Server;
 use crate::servers::process::Cores;
 use crate::servers::site::Site;
+use crate::servers::{Kind, Server};
 use crate::traffic::Exchange;
 use crate::traffic::answer::Expect;
 use crate::traffic::client::{Client, admin_write};
@@ -16,7 +18,10 @@ use crate::workloads::{imposter, path_stub, serving};
 
 pub const NAME: &str = "lifecycle";
 
-const MEASURES: [(&str, &str, &str); 5] = [
+/// A row's name, what it measures, and its unit.
+type Measure = (&'static str, &'static str, &'static str);
+
+const MEASURES: [Measure; 5] = [
     ("start", "Start to first answer", "ms"),
     ("idle-memory", "Memory when idle", "MiB"),
     ("idle-10k", "More memory for 10,000 idle connections", "MiB"),
@@ -26,12 +31,24 @@ const MEASURES: [(&str, &str, &str); 5] = [
 
 pub fn measure(bench: &Bench) -> Vec<Row> {
     eprintln!("{NAME}");
+    let mut rows = in_rounds(bench, MEASURES, Kind::is_mock, one_life);
+    rows.extend(in_rounds(bench, busy::OF_ANY_MOCK, Kind::is_mock, busy::of_any_mock));
+    rows.extend(in_rounds(bench, busy::OF_FISSURE, |kind| kind == Kind::Fissure, busy::of_fissure));
+    rows
+}
+
+fn in_rounds<const N: usize>(
+    bench: &Bench,
+    measures: [Measure; N],
+    can_run: fn(Kind) -> bool,
+    experiment: fn(&Server, &Cores) -> Result<[Round; N]>,
+) -> Vec<Row> {
     let count = bench.servers.len();
-    let mut rows = MEASURES.map(|(name, about, unit)| Row::new(name, about, unit, count));
+    let mut rows = measures.map(|(name, about, unit)| Row::new(name, about, unit, count));
     for round in 0..bench.rounds {
-        for index in turns(round, count).filter(|index| bench.servers[*index].kind.is_mock()) {
+        for index in turns(round, count).filter(|index| can_run(bench.servers[*index].kind)) {
             if rows[0].cells[index].failure.is_none() {
-                record_each(&mut rows, index, one_life(&bench.servers[index], &bench.cores));
+                record_each(&mut rows, index, experiment(&bench.servers[index], &bench.cores));
             }
         }
     }
