@@ -143,6 +143,9 @@ async function exercise(page) {
   await open("Overview");
   await press("Reset statistics");
   await see(/^0 requests/);
+  await open("Imposters");
+  await open("4546");
+  await page.getByRole("cell", { name: "POST /returns", exact: true }).waitFor();
 
   await open("Routes");
   await page.getByLabel("Path and query").fill("/shipping/7");
