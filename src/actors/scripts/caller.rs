@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -33,6 +33,8 @@ pub struct Terms {
     /// Whether a call may outlast `limit` while its own timers or sockets are open.
     pub is_patient: bool,
     pub access: Access,
+    /// Dead once the imposter is deleted and its last call has ended.
+    pub imposter: Weak<()>,
 }
 
 /// The flows of the imposter that a `_rift.script` serves.
@@ -57,8 +59,9 @@ pub struct Caller {
     /// Log lines, kept only where a debug header will show them.
     pub trace: Option<RefCell<Vec<String>>>,
     pub open_handles: Cell<usize>,
-    /// Its timers and sockets end too, or an endless chain of them would never stop.
     pub ran_late: Cell<bool>,
+    /// Not so for a script that reaches `global`, whose timers other imposters may rely on.
+    pub ends_with_imposter: Cell<bool>,
     is_over: Cell<bool>,
     outcome: Cell<Option<Outcome>>,
     waker: Cell<Option<Waker>>,
@@ -73,10 +76,17 @@ impl Caller {
             trace: None,
             open_handles: Cell::default(),
             ran_late: Cell::default(),
+            ends_with_imposter: Cell::default(),
             is_over: Cell::default(),
             outcome: Cell::default(),
             waker: Cell::default(),
         }
+    }
+
+    /// Whether its timers and sockets are to end. An endless chain of them would never stop.
+    pub fn is_cancelled(&self) -> bool {
+        self.ran_late.get()
+            || (self.ends_with_imposter.get() && self.terms.imposter.strong_count() == 0)
     }
 
     /// Hands `outcome` back if the call already has one.

@@ -1,9 +1,8 @@
 //! The scripts that run outside any request: config templates and `--formatter` modules. Every
 //! function here blocks.
 
-use std::cell::Cell;
 use std::path::Path;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use serde_json::Value;
 
@@ -11,7 +10,6 @@ use super::caller::{Access, Caller, Terms};
 use super::worker::{Worker, Workshop};
 use crate::limits::{CONFIG_SCRIPT_TIMEOUT, MAX_CONFIG_SCRIPT_HEAP_BYTES};
 use crate::model::Problem;
-use crate::model::settings::RuntimeKind;
 use crate::net::runtime;
 use crate::net::upstream::{Outside, Upstreams};
 use crate::script::{Failure, Job, Outcome};
@@ -104,29 +102,22 @@ fn run_alone(
     access: Access,
     work: impl AsyncFnOnce(Rc<Worker>, Rc<Caller>) -> Outcome + Send + 'static,
 ) -> Outcome {
-    let terms =
-        Terms { label: label.to_owned(), limit: CONFIG_SCRIPT_TIMEOUT, is_patient: false, access };
+    let (label, limit) = (label.to_owned(), CONFIG_SCRIPT_TIMEOUT);
     let thread = std::thread::Builder::new().name("config-script".to_owned()).spawn(move || {
-        let outcome = Rc::new(Cell::new(None));
-        let slot = outcome.clone();
-        let ran = runtime::run(RuntimeKind::Portable, async move {
+        runtime::block_on(async move {
+            let outside = Outside::new(Default::default(), Default::default(), None);
             let workshop = Rc::new(Workshop {
                 stacks: Default::default(),
                 library: Rc::default(),
                 heap_limit_bytes: MAX_CONFIG_SCRIPT_HEAP_BYTES,
                 blocking: None,
-                upstreams: Rc::new(Upstreams::new(
-                    Outside::new(Default::default(), Default::default(), None).into(),
-                )),
+                upstreams: Rc::new(Upstreams::new(outside.into())),
             });
-            slot.set(Some(
-                work(Worker::new(&workshop), Rc::new(Caller::new(Rc::new(terms)))).await,
-            ));
-        });
-        ran.map(|()| outcome.take())
+            let terms = Terms { label, limit, is_patient: false, access, imposter: Weak::new() };
+            work(Worker::new(&workshop), Rc::new(Caller::new(Rc::new(terms)))).await
+        })
     });
-    let joined = thread.and_then(|thread| thread.join().unwrap_or(Ok(None)));
-    let outcome =
-        joined.map_err(|error| Failure::new(format!("cannot start a script engine: {error}")))?;
-    outcome.unwrap_or_else(|| Err(Failure::new("the script engine stopped")))
+    let failed = |error| Failure::new(format!("cannot run a script engine: {error}"));
+    let joined = thread.map_err(failed)?.join();
+    joined.map_err(|_| Failure::new("the script engine stopped"))?.map_err(failed)?
 }

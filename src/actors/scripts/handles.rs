@@ -162,7 +162,7 @@ impl Handles {
 
     async fn deliver(&self, handle: Handle, event: Event) {
         let caller = self.open.borrow().get(&handle).map(|open| open.caller.clone());
-        let event = if caller.as_ref().is_some_and(|caller| caller.ran_late.get()) {
+        let event = if caller.as_ref().is_some_and(|caller| caller.is_cancelled()) {
             Event::Cancelled
         } else {
             event

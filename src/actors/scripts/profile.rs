@@ -21,6 +21,8 @@ pub struct Profile {
     pub rift_terms: Rc<Terms>,
     /// The owners last seen of its own home and of the common one.
     pub last_owners: [Cell<Option<Owner>>; 2],
+    /// Shared by every revision of the imposter, for [`Terms::imposter`].
+    lifetime: Rc<()>,
     joins_common: OnceCell<bool>,
     /// By stub key: its text, and whether it has a script that reaches both `state` and `global`.
     /// Passed on to the next revision, so that an edit costs only what it changed.
@@ -33,12 +35,15 @@ impl Profile {
         let chosen = time_limit(&config.fields).unwrap_or_default();
         let name =
             config.fields["name"].as_str().map(|name| format!(" {name}")).unwrap_or_default();
+        let revised = earlier.filter(|earlier| earlier.config.created == config.created);
+        let lifetime = revised.map(|earlier| earlier.lifetime.clone()).unwrap_or_default();
         let terms = |is_patient| {
             Rc::new(Terms {
                 label: format!("{}:{}{name}", imposter.protocol.name(), config.port),
                 limit: chosen.unwrap_or(DEFAULT_SCRIPT_TIMEOUT),
                 is_patient,
                 access: Access::Everything,
+                imposter: Rc::downgrade(&lifetime),
             })
         };
         Self {
@@ -49,6 +54,7 @@ impl Profile {
             verdicts: RefCell::new(
                 earlier.map(|earlier| earlier.verdicts.take()).unwrap_or_default(),
             ),
+            lifetime,
             config,
         }
     }

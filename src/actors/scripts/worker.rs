@@ -64,8 +64,9 @@ impl Worker {
             })?,
         };
         let (id, started) = (self.host.admit(caller), Instant::now());
-        let script = if let Job::Hook { script, .. } = job { Some(script.id()) } else { None };
-        self.host.begin_turn(caller, script, started);
+        let script = if let Job::Hook { script, .. } = job { Some(script) } else { None };
+        caller.ends_with_imposter.set(script.is_some_and(|script| !script.needs().global));
+        self.host.begin_turn(caller, script.map(|script| script.id()), started);
         let ran = self.turn(engine, &mut |engine| engine.start(id, job)).await;
         ran.map_err(|error| Failure::new(format!("no memory for the script's stack: {error}")))?;
         if let Some(outcome) = caller.take_outcome() {

@@ -95,3 +95,35 @@ fn a_fleet_has_one_state_and_one_global() {
         }
     }
 }
+
+#[test]
+fn a_timer_outlives_edits_and_ends_with_its_imposter_unless_it_reaches_global() {
+    let server = Server::start(&["--allowInjection", "--shards", "1"]);
+    let ticking = |name: &str, step: &str| {
+        let tick = format!("c.logger.info('{name} ' + (n += {step}))");
+        let source = format!("c => {{ let n = 0; setInterval(() => {tick}, 20); return {{}}; }}");
+        let port = server.imposter(json!({ "stubs": [injecting("/", &source)] }));
+        get(port, "/");
+        port
+    };
+    let ticks = |name: &str| server.output().matches(&format!("] {name} ")).count();
+    let await_ticks = |name| {
+        let before = ticks(name);
+        eventually("the timer goes on", || (ticks(name) > before + 5).then_some(()));
+    };
+    let own = ticking("own", "1");
+    ticking("shared", "global.step || 1");
+
+    let stub = injecting("/later", "() => ({})");
+    server.post(&format!("/imposters/{own}/stubs"), &json!({ "stub": stub })).expect(200);
+    get(own, "/later");
+    await_ticks("own");
+
+    server.delete("/imposters").expect(200);
+    eventually("the log has caught up", || {
+        server.output().contains("DELETE /imposters").then_some(())
+    });
+    let last = ticks("own");
+    await_ticks("shared");
+    assert_eq!(ticks("own"), last);
+}
