@@ -101,6 +101,8 @@ impl Viewer {
             Protocol::Https => members.extend([
                 given("key"),
                 given("cert"),
+                // Without it an encrypted key could not be posted again.
+                ("passphrase", given("passphrase").1.filter(|_| self.form == Form::Replayable)),
                 flag("mutualAuth"),
                 flag("rejectUnauthorized"),
                 ("ca", Some(fields["ca"].clone())),

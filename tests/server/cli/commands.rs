@@ -1,5 +1,6 @@
 use std::fs;
 
+use pkcs8::pkcs5::pbes2::Parameters;
 use serde_json::{Value, json};
 
 use super::{answer, folder, run, saying};
@@ -77,4 +78,23 @@ fn a_formatter_loads_and_saves_with_the_flags_that_we_do_not_know() {
     let saved: Value =
         fs::read_to_string(server.dir.path().join("mb.json")).unwrap().parse().unwrap();
     assert_eq!(saved, json!([7, port]));
+}
+
+#[test]
+fn an_imposter_with_an_encrypted_key_can_be_replayed_and_saved() {
+    let own = fissure::net::tls::generate().unwrap();
+    let (_, plain) = pkcs8::SecretDocument::from_pem(&own.key).unwrap();
+    let cipher = Parameters::generate_pbkdf2_sha256_aes256cbc(1000, &[1; 16], [2; 16]).unwrap();
+    let key = pkcs8::PrivateKeyInfoRef::try_from(plain.as_bytes()).unwrap();
+    let key = key.encrypt_with_params(cipher, "sesame").unwrap();
+    let key = key.to_pem("ENCRYPTED PRIVATE KEY", pkcs8::LineEnding::LF).unwrap();
+
+    let server = Server::start(&[]);
+    let port = server.imposter(
+        json!({"protocol": "https", "cert": own.cert, "key": *key, "passphrase": "sesame"}),
+    );
+    assert!(!server.get(&format!("/imposters/{port}")).text().contains("sesame"));
+    run(server.dir.path(), &format!("replay --port {}", server.port)).success();
+    run(server.dir.path(), &format!("save --port {}", server.port)).success();
+    run(server.dir.path(), "check mb.json").success();
 }
