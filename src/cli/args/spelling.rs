@@ -58,6 +58,8 @@ impl Respelled {
                     let is_boolean = |next: &OsString| next == "true" || next == "false";
                     respelled.keep(flag, attached.or_else(|| words.next_if(is_boolean)));
                 }
+                // Its value is optional, so the next word is an operand of the command.
+                (Some(flag), _) if flag.is_require_equals_set() => respelled.keep(flag, attached),
                 (Some(flag), _) if flag.get_action().takes_values() => {
                     respelled.keep(flag, attached.or_else(|| words.next_if(is_operand)));
                 }
@@ -153,6 +155,12 @@ mod tests {
     fn a_switch_takes_a_boolean_but_not_a_command() {
         assert_eq!(known("-i false --mock stop"), "stop --allow-injection=false --mock");
         assert_eq!(known("--no-debug --noParse"), "--debug=false --no-parse");
+    }
+
+    #[test]
+    fn a_flag_whose_value_is_optional_leaves_the_next_word_to_the_command() {
+        assert_eq!(known("stats --watch 4545"), "stats 4545 --watch");
+        assert_eq!(known("stats --watch=2 4545"), "stats 4545 --watch=2");
     }
 
     #[test]
