@@ -42,6 +42,9 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
             "--runtime work-stealing has no effect: each core serves its own connections"
         );
     }
+    if let Some(flag) = invocation.cluster.unheeded() {
+        tracing::warn!("{flag} has no effect without --cluster; this node runs alone");
+    }
     if let Err(error) = raised {
         tracing::warn!("cannot raise the limit on open files ({error}); see `ulimit -n`");
     }

@@ -67,6 +67,20 @@ pub struct ClusterFlags {
 }
 
 impl ClusterFlags {
+    /// A flag that was given in vain. The secret is not one, since commands read it too.
+    pub fn unheeded(&self) -> Option<&'static str> {
+        let flags = [
+            ("--cluster-seeds", self.cluster_seeds.iter().any(|seed| !seed.trim().is_empty())),
+            ("--cluster-bind", self.cluster_bind.is_some()),
+            ("--cluster-advertise", self.cluster_advertise.is_some()),
+            ("--cluster-allow-solo", self.cluster_allow_solo),
+            ("--cluster-state-dir", self.cluster_state_dir.is_some()),
+            ("--cluster-node-name", self.cluster_node_name.is_some()),
+            ("--cluster-admin-async", self.cluster_admin_async),
+        ];
+        flags.into_iter().find(|(_, is_given)| *is_given && !self.cluster).map(|(name, _)| name)
+    }
+
     /// Absent for a lone node.
     pub fn into_settings(self, datadir: Option<&Path>) -> Result<Option<ClusterSettings>, Problem> {
         if !self.cluster {

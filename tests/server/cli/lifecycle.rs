@@ -98,3 +98,10 @@ fn the_soft_limit_on_open_files_is_raised_to_the_hard_one() {
     let columns: Vec<&str> = row.split_whitespace().collect();
     assert_eq!(columns[0], columns[1]);
 }
+
+#[test]
+fn a_node_with_fleet_flags_but_no_cluster_flag_says_that_it_runs_alone() {
+    let output = Server::start(&["--cluster-state-dir", "state"]).output();
+    assert_holds(&output, &["--cluster-state-dir has no effect without --cluster"]);
+    assert!(!Server::start(&[]).output().contains("runs alone"));
+}
