@@ -7,7 +7,7 @@ use crate::fleet::harness::Fleet;
 use crate::support::{Request, Response, eventually, free_port};
 
 /// Reads through `via` until every member has answered, which a loaded machine may delay.
-pub(super) fn whole(fleet: &Fleet, via: usize, request: &Request) -> Response {
+pub fn whole(fleet: &Fleet, via: usize, request: &Request) -> Response {
     eventually("every member answers", || {
         let response = fleet[via].send(request).expect(200);
         response.header("rift-cluster-partial").is_none().then_some(response)

@@ -2,7 +2,7 @@
 
 mod access;
 mod departures;
-mod gathering;
+pub mod gathering;
 mod imposters;
 mod journal;
 mod reload;

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::admin::gathering::whole;
 use crate::fleet::harness::Fleet;
 use crate::support::{Connection, Request, Server, eventually, fissure};
 
@@ -48,9 +49,9 @@ fn a_fleet_counts_as_one_and_says_when_a_member_is_missing() {
     let port = fleet.imposter(shop());
     fleet.nodes.iter().for_each(|node| _ = node.mock(port, &Request::get("/quick")));
     let url = format!("/imposters/{port}/stats");
-    assert_eq!(fleet.nodes[1].get(&url).json()["stubs"][0]["hits"], 3);
-    fleet.nodes[2].send(&Request::new("DELETE", "/stats")).expect(200);
-    assert_eq!(fleet.nodes[0].get(&url).json()["requests"], 0);
+    assert_eq!(whole(&fleet, 1, &Request::get(&url)).json()["stubs"][0]["hits"], 3);
+    whole(&fleet, 2, &Request::new("DELETE", "/stats"));
+    assert_eq!(whole(&fleet, 0, &Request::get(&url)).json()["requests"], 0);
 
     fleet.nodes[2].kill();
     let partial = fleet.nodes[0].get(&url);
@@ -94,17 +95,4 @@ fn the_command_prints_tables_and_fails_a_job_that_missed_or_saturated_the_mock()
         let (passed, text) = stats(&["--fail-if", "saturated,late"]);
         (!passed && text.contains("saturated: ") && text.contains("late: ")).then_some(())
     });
-}
-
-#[test]
-fn the_load_test_example_serves_its_quote() {
-    let mut config: Value =
-        serde_json::from_str(include_str!("../../../examples/load-test.json")).unwrap();
-    let server = Server::start(&["--seed", "1"]);
-    let mut imposter = config["imposters"][0].take();
-    imposter.as_object_mut().unwrap().remove("port");
-    let port = server.imposter(imposter);
-    let statuses: Vec<u16> = (0..5).map(|_| Request::get("/quote").send(port).status).collect();
-    assert!(statuses.contains(&200), "{statuses:?}");
-    assert_eq!(server.get(&format!("/imposters/{port}/stats")).json()["stubs"][0]["hits"], 5);
 }

@@ -119,7 +119,7 @@ fn a_script_that_nothing_would_call_is_refused() {
 
 #[test]
 fn a_failing_script_is_an_error_that_names_its_place() {
-    let server = server();
+    let server = Server::with_files(&["--allowInjection"], &[("module.rhai", "export let a = 1;")]);
     for (engine, code, limit_ms, status, part) in [
         ("rhai", "let a = 1;\nthrow \"boom\";", 50_000, 500, "line 2"),
         ("js", "let a = 1;\nnull.x;", 50_000, 500, "line 2"),
@@ -131,7 +131,7 @@ fn a_failing_script_is_an_error_that_names_its_place() {
         ("rhai", "fn deeper(n) { deeper(n + 1) + 1 }\ndeeper(0)", 50_000, 500, "Stack overflow"),
         ("rhai", "let s = \"x\"; loop { s += s; }", 50_000, 500, "too large"),
         ("rhai", "sleep(100)", 50_000, 500, "delay(ms)"),
-        ("rhai", "import \"/etc/hostname\" as file;", 50_000, 500, "Module not found"),
+        ("rhai", "import \"module\" as file;", 50_000, 500, "Module not found"),
         ("rhai", "\nloop { try { loop {} } catch {} }", 50, 504, "line 2"),
         ("js", "for (;;) {}", 50, 504, "time limit"),
     ] {
