@@ -9,7 +9,7 @@ use utoipa_axum::routes;
 use super::{AdminRequest, AdminState, Answer, reply};
 use crate::limits::TRIAL_TIMEOUT;
 use crate::model::headers::push_header;
-use crate::model::json::to_text;
+use crate::model::json::{one_or_many, to_text};
 use crate::model::{HttpRequest, Problem, ProblemKind, Reply, Request};
 
 pub(super) fn router() -> OpenApiRouter<AdminState> {
@@ -47,12 +47,7 @@ impl Trial {
         for (name, values) in
             self.host.map(|host| ("Host".into(), host.into())).into_iter().chain(self.headers)
         {
-            for value in values
-                .as_array()
-                .map_or(std::slice::from_ref(&values), Vec::as_slice)
-                .iter()
-                .map(to_text)
-            {
+            for value in one_or_many(&values).iter().map(to_text) {
                 if http::HeaderName::try_from(&name).is_err()
                     || http::HeaderValue::try_from(&*value).is_err()
                 {

@@ -19,6 +19,11 @@ pub fn truthy<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
     object.get(key).filter(|value| is_truthy(value))
 }
 
+/// The elements of an array, or a lone value.
+pub fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
 /// A number, or a string that spells one.
 pub fn as_number(value: &Value) -> Option<f64> {
     let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());

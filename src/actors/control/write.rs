@@ -39,7 +39,6 @@ pub enum Written {
 #[derive(Debug)]
 pub struct Committed {
     pub op_id: Uuid,
-    pub index: u64,
     pub applied: Applied,
     pub warnings: Warnings,
 }
@@ -153,7 +152,7 @@ impl Control {
         let applied = outcome?;
         let stopped = || WriteError { problem: shutting_down(), op_id: Some(op_id) };
         let warnings = self.pass_barrier(index).await.ok_or_else(stopped)?;
-        Ok(Written::Done(Committed { op_id, index, applied, warnings }))
+        Ok(Written::Done(Committed { op_id, applied, warnings }))
     }
 }
 

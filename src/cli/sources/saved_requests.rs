@@ -71,7 +71,6 @@ fn request(saved: Value) -> Request<'static> {
 /// An object's members, once for each value of a repeated one.
 fn pairs(object: &Value) -> impl Iterator<Item = (&String, Cow<'_, str>)> {
     object.as_object().into_iter().flatten().flat_map(|(name, value)| {
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        values.iter().map(move |value| (name, json::to_text(value)))
+        json::one_or_many(value).iter().map(move |value| (name, json::to_text(value)))
     })
 }
