@@ -46,7 +46,7 @@ struct OpenPort {
     listener: Scope,
     connections: Scope,
     speaks: Speaks,
-    door: Rc<dyn Door>,
+    role: Role,
 }
 
 #[derive(Default)]
@@ -61,20 +61,20 @@ impl Ports {
 impl Shard {
     pub(super) fn open_port(self: &Rc<Self>, opening: Opening) {
         let (listener, connections) = (Scope::open(), Scope::open());
-        let (speaks, door) = (opening.speaks.clone(), self.door(opening.role.clone()));
+        let (speaks, role) = (opening.speaks.clone(), opening.role.clone());
         self.ports
             .borrow_mut()
             .0
-            .insert(opening.id, OpenPort { listener, connections, speaks, door });
+            .insert(opening.id, OpenPort { listener, connections, speaks, role });
         opening.spread.open(self.index);
         listener.spawn(self.clone().accept(opening));
     }
 
     /// If its port has closed meanwhile, so does the connection.
-    pub(super) fn serve_connection(&self, arrival: Arrival) {
+    pub(super) fn serve_connection(self: &Rc<Self>, arrival: Arrival) {
         let Arrival { port_id, stream, peer, draws, seat } = arrival;
         if let Some(port) = self.ports.borrow().0.get(&port_id) {
-            let (door, serving) = (port.door.clone(), self.serving.clone());
+            let (door, serving) = (self.door(port.role.clone()), self.serving.clone());
             let socket = Socket::accepted(stream);
             port.speaks
                 .spawn(port.connections, Client { socket, peer, door, draws, serving, seat });
