@@ -1,7 +1,6 @@
 //! One shard's scripts: decides where each call runs, and hosts the homes that fall to this shard.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,7 +39,7 @@ pub(super) struct Scripts {
     services: Services,
     workshop: Rc<Workshop>,
     pool: Pool,
-    imposters: RefCell<BTreeMap<u16, Arc<Imposter>>>,
+    catalog: RefCell<Arc<Catalog>>,
     profiles: RefCell<HashMap<u16, Rc<Profile>>>,
     residences: RefCell<HashMap<Home, Rc<Residence>>>,
     /// Scripts that other nodes have sent, so that each is analysed once.
@@ -75,7 +74,7 @@ impl ShardScripts {
                 upstreams: Rc::new(Upstreams::new(services.proxies.outside().clone())),
             }),
             pool: Pool::default(),
-            imposters: RefCell::default(),
+            catalog: RefCell::default(),
             profiles: RefCell::default(),
             residences: RefCell::default(),
             received: RefCell::default(),
@@ -88,9 +87,9 @@ impl ShardScripts {
     }
 
     /// Drops the state and the timers of imposters that are gone.
-    pub fn retain(&self, catalog: &Catalog) {
+    pub fn retain(&self, catalog: &Arc<Catalog>) {
         let scripts = &self.0;
-        scripts.imposters.replace(catalog.imposters.clone());
+        scripts.catalog.replace(catalog.clone());
         let exists = |key: &StateKey| scripts.imposter(*key).is_some();
         scripts.services.scripts.retain(exists);
         let mut residences = scripts.residences.borrow_mut();
@@ -179,8 +178,9 @@ impl Scripts {
     }
 
     fn imposter(&self, key: StateKey) -> Option<Arc<Imposter>> {
-        self.imposters
+        self.catalog
             .borrow()
+            .imposters
             .get(&key.port)
             .filter(|imposter| imposter.config.created == key.created)
             .cloned()

@@ -1,7 +1,8 @@
 //! Makes the shards serve a new configuration: compile what changed, bind, swap.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter::from_fn;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -47,6 +48,8 @@ pub(super) struct Installer {
     installed: Arc<Installed>,
     uncompiled: BTreeMap<u16, String>,
     routes_revision: u64,
+    /// Ports whose imposter has come, changed or gone since the last swap.
+    touched: BTreeSet<u16>,
     /// What the shards were last given.
     swapped: BTreeMap<u16, (Arc<Imposter>, Arc<Common>)>,
     listening: BTreeMap<u16, Listening>,
@@ -121,24 +124,25 @@ impl Installer {
 
     async fn compile(&mut self, shards: &Shards, config: &ConfigState) -> Catalog {
         let previous = self.installed.catalog.clone();
-        let mut catalog = Catalog { imposters: BTreeMap::new(), routes: previous.routes.clone() };
+        let mut catalog =
+            Catalog { imposters: previous.imposters.clone(), routes: previous.routes.clone() };
         if std::mem::replace(&mut self.routes_revision, config.routes_revision)
             != config.routes_revision
         {
             catalog.routes = Arc::new(RouteTable::compile(&config.routes));
         }
-        let (mut unchanged, mut changed) = (Vec::with_capacity(config.imposters.len()), Vec::new());
-        for (&port, wanted) in &config.imposters {
-            let is_current = |imposter: &&Arc<Imposter>| {
-                (imposter.config.created, imposter.config.revision)
-                    == (wanted.created, wanted.revision)
-            };
-            match previous.imposters.get(&port).filter(is_current) {
-                Some(imposter) => unchanged.push((port, imposter.clone())),
-                None => changed.push(wanted.clone()),
-            }
-        }
-        catalog.imposters = unchanged.into_iter().collect();
+        // Both maps are in order of port, so one walk compares them.
+        let (mut wanted, mut changed) = (config.imposters.values().peekable(), Vec::new());
+        catalog.imposters.retain(|port, imposter| {
+            changed.extend(from_fn(|| wanted.next_if(|it| it.port < *port)).cloned());
+            let version = |it: &ImposterConfig| (it.port, it.created, it.revision);
+            let is_current =
+                wanted.next_if(|it| version(it) == version(&imposter.config)).is_some();
+            self.touched.extend((!is_current).then_some(*port));
+            is_current
+        });
+        changed.extend(wanted.cloned());
+        self.touched.extend(changed.iter().map(|imposter| imposter.port));
 
         let bytes: usize =
             changed.iter().flat_map(|imposter| &imposter.stubs).map(|stub| stub.json.len()).sum();
@@ -174,13 +178,15 @@ impl Installer {
 
     /// Closes the listeners that `catalog` has no use for, and binds those it lacks.
     async fn rebind(&mut self, shards: &Shards, catalog: &Catalog) -> BTreeMap<u16, String> {
-        let outdated = |port: &u16, listening: &mut Listening| {
-            catalog.imposters.get(port).is_none_or(|imposter| {
-                !listens_alike(&listening.opened_for, &imposter.config.fields)
-            })
-        };
-        let closed: Vec<u64> =
-            self.listening.extract_if(.., outdated).map(|(_, listening)| listening.id).collect();
+        let mut closed = Vec::new();
+        for &port in &self.touched {
+            let outdated = |_: &u16, listening: &mut Listening| {
+                catalog.imposters.get(&port).is_none_or(|imposter| {
+                    !listens_alike(&listening.opened_for, &imposter.config.fields)
+                })
+            };
+            closed.extend(self.listening.extract_if(port..=port, outdated).map(|(_, it)| it.id));
+        }
         self.openings.resize_with(shards.count(), Vec::new);
         self.openings
             .iter_mut()
@@ -190,10 +196,12 @@ impl Installer {
         }
 
         let mut failures = BTreeMap::new();
-        for (&port, imposter) in &catalog.imposters {
-            if self.listening.contains_key(&port) {
+        let unbound = self.installed.bind_failures.keys();
+        for port in BTreeSet::from_iter(self.touched.iter().chain(unbound).copied()) {
+            let imposter = catalog.imposters.get(&port);
+            let Some(imposter) = imposter.filter(|_| !self.listening.contains_key(&port)) else {
                 continue;
-            }
+            };
             let host = imposter.config.fields["host"].as_str().filter(|host| !host.is_empty());
             let host = host.or(shards.0.settings.host.as_deref());
             match shards
@@ -228,12 +236,13 @@ impl Installer {
             return;
         }
         let catalog = self.installed.catalog.clone();
-        let gone = self.swapped.extract_if(.., |port, _| !catalog.imposters.contains_key(port));
-        let removed = gone.map(|(port, _)| port).collect();
-        let (mut changed, mut restored) = (Vec::new(), Vec::new());
-        for (&port, imposter) in &catalog.imposters {
+        let (mut removed, mut changed, mut restored) = (Vec::new(), Vec::new(), Vec::new());
+        for port in std::mem::take(&mut self.touched) {
+            let Some(imposter) = catalog.imposters.get(&port) else {
+                removed.extend(self.swapped.remove(&port).map(|_| port));
+                continue;
+            };
             let common = match self.swapped.get(&port) {
-                Some((before, _)) if Arc::ptr_eq(before, imposter) => continue,
                 Some((before, common)) if before.config.created == imposter.config.created => {
                     common.clone()
                 }

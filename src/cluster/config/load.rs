@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use serde_json::Value;
 
+use std::sync::Arc;
+
 use super::{Change, Load, LoadMode, LoadedRoutes, no_free_port};
 use crate::model::Problem;
 use crate::model::config::{ImposterConfig, NewImposter, NewStub, StubConfig};
@@ -40,12 +42,13 @@ impl Change {
                 LoadMode::Replace { reconcile: false } => self.put_afresh(port, imposter),
                 _ => self.reconcile(port, imposter),
             }
-            self.state.histories.entry(port).or_default().from_source = match load.mode {
-                // Exporting and putting back, as `replay` does, must not disown the config file.
-                LoadMode::Replace { .. } => was_from_source == Some(true),
-                LoadMode::Adopt => false,
-                LoadMode::Start | LoadMode::Seed | LoadMode::Reload | LoadMode::Import => true,
-            };
+            Arc::make_mut(&mut self.state.histories).entry(port).or_default().from_source =
+                match load.mode {
+                    // Exporting and putting back, as `replay` does, must not disown the config file.
+                    LoadMode::Replace { .. } => was_from_source == Some(true),
+                    LoadMode::Adopt => false,
+                    LoadMode::Start | LoadMode::Seed | LoadMode::Reload | LoadMode::Import => true,
+                };
         }
         self.state.seeded |= spares_api_made || load.mode == LoadMode::Start;
         self.load_routes(routes)

@@ -46,7 +46,7 @@ pub struct ConfigState {
     routes_from_source: bool,
     /// The fingerprints of the imposters and the route table in the last import.
     imported: BTreeSet<u64>,
-    histories: BTreeMap<u16, History>,
+    histories: Arc<BTreeMap<u16, History>>,
     imposter_writes: Writes,
     route_writes: Writes,
     name_writes: Writes,
@@ -193,7 +193,7 @@ impl Change {
     fn delete(&mut self, port: u16) -> Result<(), Problem> {
         self.allow_overwrite(port, |history| history.any)?;
         if self.state.imposters.remove(&port).is_some() {
-            self.state.histories.remove(&port);
+            Arc::make_mut(&mut self.state.histories).remove(&port);
             self.state.imposter_writes.note(self.commit);
             self.applied.deleted.push(port);
         }
@@ -241,7 +241,7 @@ impl Change {
 
     fn note_write(&mut self, port: u16) -> &mut History {
         self.state.imposter_writes.note(self.commit);
-        let history = self.state.histories.entry(port).or_default();
+        let history = Arc::make_mut(&mut self.state.histories).entry(port).or_default();
         history.any.note(self.commit);
         history
     }
