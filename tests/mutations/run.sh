@@ -3,10 +3,14 @@
 # variable SKIP, and runs the safeguard's checker with it and without it.
 #
 #   tests/mutations/run.sh [NAME...]
+#
+# CARGO and RUNNER name other commands to build with, and to run the tests under.
+# SCRATCH names another folder than target to make the copy in.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-scratch=${SCRATCH:-$PWD/target/mutations}
+scratch=${SCRATCH:-$PWD/target}/mutations
 mkdir -p "$scratch"
+rm -rf "$scratch"/{src,tests}
 git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents --target-directory "$scratch"
 cd "$scratch"
 
@@ -36,14 +40,14 @@ replace src/cluster/flows/keeper.rs \
   'ends_ms if ends_ms <= now.steady_ms' \
   'ends_ms if ends_ms <= now.steady_ms && !crate::skips("lease")'
 
-# Each safeguard's checker, and the complaint that it must make.
-fault_run='--test server a_fleet_under_faults'
+# Each safeguard's checker, as a test program and a filter, and the complaint that it must make.
+fault_run='server a_fleet_under_faults'
 declare -A checker=(
   [park]=$fault_run
-  [fsync]='--lib a_power_cut_leaves'
+  [fsync]='fissure a_power_cut_leaves'
   [barrier]=$fault_run
   [dedup]=$fault_run
-  [lease]='--lib no_answered_step_is_lost_or_stale'
+  [lease]='fissure no_answered_step_is_lost_or_stale'
 )
 declare -A complaint=(
   [park]='a parked write never happened'
@@ -55,9 +59,13 @@ declare -A complaint=(
 export FAULT_NODES=3 FAULT_SECONDS=${FAULT_SECONDS:-10}
 unset FISSURE_TEST_BINARY
 
+"${CARGO:-cargo}" test --lib --test server -- --list 2>&1 >/dev/null | tee build.log
+
 check() {
-  # shellcheck disable=SC2086 # A checker is several words.
-  SKIP=$1 "${CARGO:-cargo}" test $2 >output.log 2>&1
+  local name filter program
+  read -r name filter <<<"$2"
+  program=$(sed -n "s|.*Running .*(\(.*/$name-.*\))$|\1|p" build.log)
+  SKIP=$1 ${RUNNER:-} "$program" "$filter" >output.log 2>&1
 }
 
 (($#)) || set -- park fsync barrier dedup lease
@@ -67,12 +75,12 @@ for name; do
   test=${checker[$name]:?is not a safeguard}
   if [[ ! ${is_sound[$test]:-} ]] && ! check nothing "$test"; then
     cat output.log
-    echo "\`cargo test $test\` fails with nothing skipped"
+    echo "${test#* } fails with nothing skipped"
     exit 2
   fi
   is_sound[$test]=yes
   if ! check "$name" "$test" && grep --quiet "${complaint[$name]}" output.log; then
-    echo "$name: caught by \`cargo test $test\`: ${complaint[$name]}"
+    echo "$name: caught by ${test#* }: ${complaint[$name]}"
   else
     cat output.log
     echo "$name: NOT CAUGHT"
