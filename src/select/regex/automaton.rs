@@ -23,35 +23,60 @@ thread_local! {
 }
 
 #[derive(Debug)]
-pub(super) struct Automaton(Arc<Regex>);
+pub(super) struct Automaton {
+    regex: Arc<Regex>,
+    has_line_anchors: bool,
+    has_odd_rounds: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    Verdict,
+    /// Where matches and groups lie.
+    Places,
+}
 
 impl Automaton {
     pub(super) fn new(ast: &Ast, ignore_case: bool, multiline: bool) -> Option<Self> {
         let config = Regex::config().hybrid_cache_capacity(REGEX_CACHE_BYTES).dfa(false);
         let hir = translate(ast, ignore_case, multiline)?;
-        Regex::builder().configure(config).build_from_hir(&hir).ok().map(|regex| Self(regex.into()))
+        Some(Self {
+            regex: Regex::builder().configure(config).build_from_hir(&hir).ok()?.into(),
+            has_line_anchors: hir.properties().look_set().contains_anchor_crlf(),
+            has_odd_rounds: has_odd_rounds(ast, false),
+        })
+    }
+
+    /// Whether it gives JavaScript's answer for this text. There, a line also ends between CR and
+    /// LF, and at Unicode's two separators.
+    pub(super) fn is_exact(&self, text: &str, wanted: Wanted) -> bool {
+        let has_odd_line_end = || text.contains("\r\n") || text.contains(['\u{2028}', '\u{2029}']);
+        !(self.has_line_anchors && has_odd_line_end()
+            || self.has_odd_rounds && wanted == Wanted::Places && self.is_match(text))
     }
 
     pub(super) fn is_match(&self, text: &str) -> bool {
         let input = Input::new(text).earliest(true);
-        self.with_cache(|cache| self.0.search_half_with(cache, &input).is_some())
+        self.with_cache(|cache| self.regex.search_half_with(cache, &input).is_some())
     }
 
     pub(super) fn find(&self, text: &str, start: usize) -> Option<Range<usize>> {
         let input = Input::new(text).range(start..);
-        self.with_cache(|cache| self.0.search_with(cache, &input)).map(|found| found.range())
+        self.with_cache(|cache| self.regex.search_with(cache, &input)).map(|found| found.range())
     }
 
     pub(super) fn captures(&self, text: &str, groups: usize) -> Option<Groups> {
-        let mut found = self.0.create_captures();
-        self.with_cache(|cache| self.0.search_captures_with(cache, &Input::new(text), &mut found));
+        let mut found = self.regex.create_captures();
+        self.with_cache(|cache| {
+            self.regex.search_captures_with(cache, &Input::new(text), &mut found)
+        });
         let range = |group| found.get_group(group).map(|span| span.range());
         found.is_match().then(|| (0..groups).map(range).collect())
     }
 
     fn with_cache<T>(&self, search: impl FnOnce(&mut Cache) -> T) -> T {
         CACHES.with_borrow_mut(|caches| {
-            let key = Arc::as_ptr(&self.0);
+            let key = Arc::as_ptr(&self.regex);
             if let Some((_, cache)) = caches.get_mut(&key) {
                 return search(cache);
             }
@@ -60,7 +85,7 @@ impl Automaton {
             } else if caches.len().is_power_of_two() {
                 caches.retain(|_, (regex, _)| regex.strong_count() > 0);
             }
-            let fresh = (Arc::downgrade(&self.0), Box::new(self.0.create_cache()));
+            let fresh = (Arc::downgrade(&self.regex), Box::new(self.regex.create_cache()));
             search(&mut caches.entry(key).or_insert(fresh).1)
         })
     }
@@ -78,6 +103,45 @@ pub(super) fn positions(ast: &Ast) -> u64 {
             parts.iter().map(positions).fold(1, u64::saturating_add)
         }
         _ => 1,
+    }
+}
+
+/// Whether a repeat may meet a rule that JavaScript has and the library lacks: an optional round
+/// must advance, and each round forgets the groups of the one before. `in_rounds` is for a part of
+/// something repeated.
+fn has_odd_rounds(ast: &Ast, in_rounds: bool) -> bool {
+    match ast {
+        Ast::Capture { inner, .. } => has_odd_rounds(inner, in_rounds),
+        Ast::Repeat { inner, count, groups } => {
+            count.min < count.max && can_be_empty(inner)
+                || in_rounds && count.min == 0 && !groups.is_empty()
+                || has_odd_rounds(inner, in_rounds || count.max > 1)
+        }
+        Ast::Choice(branches) if in_rounds && branches.iter().any(has_group) => true,
+        Ast::Sequence(parts) | Ast::Choice(parts) => {
+            parts.iter().any(|part| has_odd_rounds(part, in_rounds))
+        }
+        _ => false,
+    }
+}
+
+fn can_be_empty(ast: &Ast) -> bool {
+    match ast {
+        Ast::Char(_) | Ast::Set(_) => false,
+        Ast::Capture { inner, .. } => can_be_empty(inner),
+        Ast::Repeat { inner, count, .. } => count.min == 0 || can_be_empty(inner),
+        Ast::Sequence(terms) => terms.iter().all(can_be_empty),
+        Ast::Choice(branches) => branches.iter().any(can_be_empty),
+        _ => true,
+    }
+}
+
+fn has_group(ast: &Ast) -> bool {
+    match ast {
+        Ast::Capture { .. } => true,
+        Ast::Repeat { groups, .. } => !groups.is_empty(),
+        Ast::Sequence(parts) | Ast::Choice(parts) => parts.iter().any(has_group),
+        _ => false,
     }
 }
 

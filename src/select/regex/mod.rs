@@ -18,7 +18,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use self::automaton::Automaton;
+use self::automaton::{Automaton, Wanted};
 use self::backtrack::{OutOfSteps, Search};
 pub use self::literals::{Literal, Position, Required};
 use self::program::Program;
@@ -70,6 +70,7 @@ impl JsRegex {
     pub fn is_match(&self, text: &str) -> Result<bool, Problem> {
         self.search(
             text,
+            Wanted::Verdict,
             |search| Ok(search.find(0)?.is_some()),
             |automaton| automaton.is_match(text),
         )
@@ -79,6 +80,7 @@ impl JsRegex {
     pub fn captures(&self, text: &str) -> Result<Option<Groups>, Problem> {
         self.search(
             text,
+            Wanted::Places,
             |search| Ok(search.find(0)?.map(|_| search.groups(self.groups))),
             |automaton| automaton.captures(text, self.groups),
         )
@@ -88,6 +90,7 @@ impl JsRegex {
     pub fn remove_all<'t>(&self, text: &'t str) -> Result<Cow<'t, str>, Problem> {
         self.search(
             text,
+            Wanted::Places,
             |search| remove_all(text, &mut |start| search.find(start)),
             |automaton| {
                 remove_all(text, &mut |start| Ok(automaton.find(text, start))).unwrap_or_default()
@@ -98,6 +101,7 @@ impl JsRegex {
     fn search<T>(
         &self,
         text: &str,
+        wanted: Wanted,
         backtrack: impl Fn(&mut Search<'_>) -> Result<T, OutOfSteps>,
         scan: impl FnOnce(&Automaton) -> T,
     ) -> Result<T, Problem> {
@@ -106,7 +110,7 @@ impl JsRegex {
         {
             return Ok(found);
         }
-        if let Some(automaton) = self.automaton() {
+        if let Some(automaton) = self.automaton().filter(|it| it.is_exact(text, wanted)) {
             return Ok(scan(automaton));
         }
         // One pass over the text is never refused, however long it is.

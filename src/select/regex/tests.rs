@@ -37,8 +37,15 @@ fn patterns_mean_what_they_do_in_javascript() {
         ("(?:(a)|b)+", "", "ab", Some("ab|-")),
         ("(a*)*b", "", "aab", Some("aab|aa")),
         ("<.+?>", "", "<a><b>", Some("<a>")),
+        ("(?:(a)?b)+", "", "abb", Some("abb|-")),
+        ("a(|b)*", "", "abb", Some("abb|b")),
+        ("(a*)?b", "", "b", Some("b|-")),
+        (r"\r^\n", "m", "a\r\n", Some("\r\n")),
+        ("a$", "m", "a\u{2028}b", Some("a")),
     ] {
         assert_eq!(found(pattern, flags, text).as_deref(), expected, "{pattern}");
+        let long = format!("{text}{}", " ".repeat(SHORT_TEXT_BYTES));
+        assert_eq!(found(pattern, flags, &long).as_deref(), expected, "{pattern} on a long text");
     }
 }
 
