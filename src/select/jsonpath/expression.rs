@@ -71,9 +71,15 @@ const OPERATORS: [(&str, u8, Operator); 15] = {
 };
 
 /// An expression at the start of `text`, and what follows it.
-pub(super) fn parse(text: &str) -> Option<(Expression, &str)> {
+pub(super) fn parse<'s>(
+    text: &'s str,
+    is_too_intricate: &mut bool,
+) -> Option<(Expression, &'s str)> {
     let mut parser = Parser { rest: text, depth: 0, operators: 0 };
-    Some((parser.conditional()?, parser.rest.trim_start()))
+    let expression = parser.conditional();
+    *is_too_intricate |=
+        parser.depth > MAX_PATTERN_DEPTH || parser.operators > MAX_SELECTOR_OPERATORS;
+    Some((expression?, parser.rest.trim_start()))
 }
 
 /// A string literal at the start of `text`, and what follows it.
@@ -144,7 +150,8 @@ impl<'s> Parser<'s> {
     }
 
     fn unary(&mut self) -> Option<Expression> {
-        self.depth = Some(self.depth + 1).filter(|&depth| depth <= MAX_PATTERN_DEPTH)?;
+        self.depth += 1;
+        (self.depth <= MAX_PATTERN_DEPTH).then_some(())?;
         let times = |factor, value| {
             Expression::Binary(Operator::Multiply, Box::new([Expression::Number(factor), value]))
         };

@@ -15,7 +15,7 @@ use self::expression::Expression;
 use self::operand::Scope;
 use super::Hits;
 use super::json::{Json, Kind, Tape};
-use crate::limits::MAX_SELECTOR_STEPS;
+use crate::limits::{MAX_PATTERN_DEPTH, MAX_SELECTOR_OPERATORS, MAX_SELECTOR_STEPS};
 use crate::model::Problem;
 
 #[derive(Debug)]
@@ -23,6 +23,8 @@ pub struct JsonPath {
     source: Box<str>,
     /// `None` for a selector that makes no sense, which Mountebank accepts and never matches.
     steps: Option<Vec<Step>>,
+    /// It may make sense, so finding nothing would be a wrong answer.
+    is_too_intricate: bool,
     fold_keys: bool,
     fold_values: bool,
 }
@@ -83,7 +85,9 @@ impl JsonPath {
     pub fn folding(selector: &str, fold_keys: bool, fold_values: bool) -> Self {
         let source: Box<str> =
             if fold_keys { selector.to_lowercase().into() } else { selector.into() };
-        Self { steps: parse::steps(&source), source, fold_keys, fold_values }
+        let mut is_too_intricate = false;
+        let steps = parse::steps(&source, &mut is_too_intricate);
+        Self { source, steps, is_too_intricate, fold_keys, fold_values }
     }
 
     /// Whether it only follows names, which is quicker than looking up an earlier result.
@@ -93,7 +97,9 @@ impl JsonPath {
 
     pub fn select(&self, root: Json<'_>) -> Result<JsonHits, Problem> {
         let mut hits = JsonHits::new();
-        let Some(steps) = &self.steps else { return Ok(hits) };
+        let Some(steps) = &self.steps else {
+            return if self.is_too_intricate { Err(self.too_intricate()) } else { Ok(hits) };
+        };
         let walk = Walk { path: self, root, fuel: Cell::new(MAX_SELECTOR_STEPS) };
         match walk.follow(steps, JsonHit::Value(root.position()), &mut hits) {
             Ok(()) => Ok(hits),
@@ -103,6 +109,15 @@ impl JsonPath {
                 Err(super::out_of_steps("jsonpath", &self.source, "use `..` less often"))
             }
         }
+    }
+
+    #[cold]
+    fn too_intricate(&self) -> Problem {
+        Problem::bad_data(format!(
+            "the jsonpath `{}` has too many parts; keep to {MAX_PATTERN_DEPTH} steps or levels of \
+             brackets, and {MAX_SELECTOR_OPERATORS} operators",
+            self.source
+        ))
     }
 
     pub fn select_as_text<'a>(&self, root: Json<'a>) -> Result<Hits<'a>, Problem> {

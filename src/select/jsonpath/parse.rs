@@ -15,7 +15,8 @@ const KINDS: [(&str, &[Kind]); 7] = [
     ("@scalar()", &[Kind::Null, Kind::Boolean, Kind::Number, Kind::String]),
 ];
 
-pub(super) fn steps(selector: &str) -> Option<Vec<Step>> {
+/// Sets `is_too_intricate` if it gave up at a limit, and not at a mistake.
+pub(super) fn steps(selector: &str, is_too_intricate: &mut bool) -> Option<Vec<Step>> {
     let is_root = |rest: &&str| rest.is_empty() || rest.starts_with(['.', '[']);
     let mut rest = selector.strip_prefix('$').filter(is_root).unwrap_or(selector);
     let mut steps = Vec::new();
@@ -28,13 +29,14 @@ pub(super) fn steps(selector: &str) -> Option<Vec<Step>> {
             }
             '^' => (Step::Parent, &rest[1..]),
             '~' => (Step::OwnName, &rest[1..]),
-            '[' => bracket(&rest[1..])?,
+            '[' => bracket(&rest[1..], is_too_intricate)?,
             _ => word(rest)?,
         };
         steps.push(step);
         rest = after;
     }
-    (!selector.is_empty() && steps.len() <= MAX_PATTERN_DEPTH).then_some(steps)
+    *is_too_intricate |= steps.len() > MAX_PATTERN_DEPTH;
+    (!selector.is_empty() && !*is_too_intricate).then_some(steps)
 }
 
 fn word(text: &str) -> Option<(Step, &str)> {
@@ -52,9 +54,9 @@ fn word(text: &str) -> Option<(Step, &str)> {
 }
 
 /// Reads from after a `[` to after its `]`.
-fn bracket(text: &str) -> Option<(Step, &str)> {
+fn bracket<'s>(text: &'s str, is_too_intricate: &mut bool) -> Option<(Step, &'s str)> {
     if let Some(inner) = text.strip_prefix("?(").or(text.strip_prefix('(')) {
-        let (expression, rest) = expression::parse(inner)?;
+        let (expression, rest) = expression::parse(inner, is_too_intricate)?;
         let step = if text.starts_with('?') {
             Step::Filter(expression)
         } else {

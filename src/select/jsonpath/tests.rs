@@ -46,9 +46,9 @@ fn malformed_json_has_no_hits_and_deep_json_is_refused() {
 }
 
 #[test]
-fn an_intricate_filter_does_not_overflow_the_stack() {
-    for part in ["(", "!", "1+", "1?1:", "@.a."] {
+fn an_intricate_filter_is_an_error_and_does_not_overflow_the_stack() {
+    for part in ["(", "!", "1+", "1?1:", "@[", "@.a+"] {
         let path = JsonPath::new(&format!("$[?({}1)]", part.repeat(50_000)));
-        assert!(path.select_text("[1]").unwrap().is_empty(), "{part}");
+        assert!(path.select_text("[1]").unwrap_err().message.contains("too many parts"), "{part}");
     }
 }
