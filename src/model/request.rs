@@ -3,8 +3,11 @@
 use std::borrow::Cow;
 use std::net::SocketAddr;
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{
+    AsciiSet, CONTROLS, percent_decode, percent_decode_str, utf8_percent_encode,
+};
 use serde_json::{Map, Value};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::headers::{Headers, pairs_to_json};
 use crate::limits::MAX_QUERY_PAIRS;
@@ -118,6 +121,25 @@ impl<'a> HttpRequest<'a> {
 
     pub fn body_text(&self) -> Cow<'_, str> {
         encoding_rs::UTF_8.decode_without_bom_handling(&self.body).0
+    }
+
+    /// A digest of the bytes of the query and the body that read as U+FFFD, which is all that
+    /// their text does not tell.
+    pub fn undecoded(&self) -> String {
+        let query = Cow::from(percent_decode_str(self.split_target().1));
+        let body = match self.form() {
+            Some(_) => percent_decode(&self.body).into(),
+            None => Cow::Borrowed(&*self.body),
+        };
+        let mut digest = Xxh3::new();
+        for chunk in query.utf8_chunks().chain(body.utf8_chunks()) {
+            let spelled_out = chunk.valid().matches(char::REPLACEMENT_CHARACTER).map(str::as_bytes);
+            for bytes in spelled_out.chain([chunk.invalid()]).filter(|bytes| !bytes.is_empty()) {
+                digest.update(bytes);
+                digest.update(b",");
+            }
+        }
+        format!("{:016x}", digest.digest())
     }
 
     pub fn request_from(&self) -> String {

@@ -150,6 +150,9 @@ async fn generate(call: &Call, proxy: &Proxy, proxy_key: u64) -> Result<Generate
             None => generator.apply(&fields, &mut generated)?,
         }
     }
+    if let Some(request) = call.request.http() {
+        generated.pin_undecoded(request);
+    }
     let allows_injection = call.shard.services.settings.allow_injection;
     Predicates::compile(&generated.predicates, call.imposter.protocol, allows_injection).map_err(
         |problem| {

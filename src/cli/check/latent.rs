@@ -77,7 +77,7 @@ impl Search {
             for field in operand.value.as_object().into_iter().flat_map(|fields| fields.keys()) {
                 let is_it =
                     |name: &&str| name == field || !heeds_case && name.eq_ignore_ascii_case(field);
-                if !known.iter().any(is_it) {
+                if !known.iter().chain(&["_undecoded"]).any(is_it) {
                     let message = format!(
                         "{protocol} requests have no such field, so it is always absent; use {}",
                         known.join(", ")

@@ -75,6 +75,10 @@ impl Field {
                 made = request.request_from();
                 Actual::sent(&made)
             }
+            (Self::Other { name, .. }, Request::Http(request)) if **name == *"_undecoded" => {
+                made = request.undecoded();
+                Actual::sent(&made)
+            }
             (Self::Other { name, fold }, Request::Fields(fields)) => {
                 Actual::member_of(fields, name, *fold)
             }

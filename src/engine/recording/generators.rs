@@ -9,7 +9,7 @@ use super::{Proxy, members};
 use crate::engine::matching::Predicates;
 use crate::model::config::digest;
 use crate::model::json::{is_truthy, to_text, truthy};
-use crate::model::{Headers, Problem, Protocol, Request};
+use crate::model::{Headers, HttpRequest, Problem, Protocol, Request};
 use crate::script::{Hook, Script};
 use crate::select::json::{self, Tape};
 use crate::select::{JsRegex, JsonHit, JsonPath, XPath};
@@ -60,6 +60,14 @@ impl Generated {
     /// Adds what a script returned.
     pub fn extend(&mut self, predicates: Vec<Value>) {
         predicates.into_iter().for_each(|predicate| self.push(digest(&predicate), predicate));
+    }
+
+    /// Bytes that are not UTF-8 all read as U+FFFD. Where the predicates hold one, this adds
+    /// another that tells which bytes it stood for.
+    pub fn pin_undecoded(&mut self, request: &HttpRequest<'_>) {
+        if self.predicates.iter().any(|it| it.to_string().contains(char::REPLACEMENT_CHARACTER)) {
+            self.extend(vec![json!({ "equals": { "_undecoded": request.undecoded() } })]);
+        }
     }
 
     fn push(&mut self, meaning: u64, predicate: Value) {
@@ -292,7 +300,6 @@ fn presence(wanted: &Value, actual: &Value) -> Value {
 mod tests {
     use super::*;
     use crate::engine::matching::{Probe, Verdict};
-    use crate::model::HttpRequest;
 
     fn request(target: &'static str, body: &'static str) -> Request<'static> {
         let mut request = HttpRequest::new("POST", target);

@@ -190,3 +190,28 @@ fn a_wait_distribution_replays_each_status_with_its_share_and_its_times() {
     assert!([200, 503].contains(&Request::get("/").send(port).status));
     assert!(started.elapsed() > Duration::from_millis(9));
 }
+
+#[test]
+fn requests_that_differ_only_in_bytes_that_are_not_utf_8_have_their_own_recordings() {
+    let (server, upstream) = (Server::start(&[]), Upstream::counting());
+    let form = || Request::post("/").header("Content-Type", "application/x-www-form-urlencoded");
+    let bodies = [&b"\x08\x80\x01"[..], b"\x08\x81\x01", "\x08\u{fffd}\x01".as_bytes()];
+    let groups = [
+        ("body", bodies.map(|body| Request::post("/").body(body))),
+        ("query", ["/?q=%E9", "/?q=%E8", "/?q=%EF%BF%BD"].map(Request::get)),
+        ("form", ["q=%E9", "q=%E8", "q=%EF%BF%BD"].map(|body| form().body(body))),
+    ];
+    for (field, requests) in groups {
+        let generators = json!({"predicateGenerators": [{"matches": {field: true}}]});
+        let port = server.imposter(proxying(&upstream.url, generators));
+        let expected = [0, 1, 2].map(|call| format!("call {}", upstream.seen().len() + call));
+        let answers = |port| requests.each_ref().map(|request| request.send(port).text());
+        assert_eq!(answers(port), expected, "{field}");
+        assert_eq!(answers(port), expected, "{field}, replayed");
+
+        let mut exported =
+            server.get(&format!("/imposters/{port}?replayable=true&removeProxies=true")).json();
+        exported.as_object_mut().unwrap().remove("port");
+        assert_eq!(answers(server.imposter(exported)), expected, "{field}, exported");
+    }
+}
