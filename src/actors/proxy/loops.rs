@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use foldhash::HashMap;
 use memchr::memmem;
 use parking_lot::Mutex;
+use url::Host;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::actors::shard::Call;
@@ -59,15 +60,11 @@ impl<'a> Trail<'a> {
             trails.passed.lock().get(&connection).cloned()
         });
         let trail = Self { call, id, earlier: earlier.flatten().unwrap_or_default() };
-        let is_named = |request| is_via(request, || trail.via());
+        let is_named = |request| is_via(request, || via_name(id));
         if trail.earlier.contains(&id) || call.request.http().is_some_and(is_named) {
             return Err(looped(call, proxy));
         }
         Ok(trail)
-    }
-
-    fn via(&self) -> String {
-        format!("{VIA_PREFIX}{:016x}", self.id)
     }
 
     /// The `Via` value to add, if the call may come back other than straight to an imposter here.
@@ -77,8 +74,26 @@ impl<'a> Trail<'a> {
         let may_return = [self.call.imposter.config.port, settings.port, front_door]
             .contains(&endpoint.port)
             || request.headers().get("host") == Some(endpoint.authority.as_bytes())
-            || is_via(request, || VIA_PREFIX.into());
-        may_return.then(|| self.via())
+            || is_via(request, || VIA_PREFIX.into())
+            || self.may_reach_another_member(endpoint);
+        // The first proxy to see the request again may be one that was followed by its connection.
+        let passed = self.earlier.iter().chain([&self.id]);
+        may_return.then(|| passed.map(|&id| via_name(id)).collect::<Vec<_>>().join(", "))
+    }
+
+    /// Every member serves every imposter. Loopback is this one's own unless `--host` shares it out.
+    fn may_reach_another_member(&self, endpoint: &Endpoint) -> bool {
+        let settings = &self.call.shard.services.settings;
+        let is_loopback = || match &endpoint.host {
+            Host::Domain(name) => name == "localhost",
+            Host::Ipv4(address) => address.is_loopback(),
+            Host::Ipv6(address) => address.is_loopback(),
+        };
+        let takes_every_address =
+            || matches!(settings.host.as_deref(), None | Some("0.0.0.0" | "::"));
+        settings.cluster.is_some()
+            && self.call.shard.served(endpoint.port).is_some()
+            && !(is_loopback() && takes_every_address())
     }
 
     /// Notes, for as long as the mark is kept, that this request is on a connection to this node.
@@ -91,6 +106,10 @@ impl<'a> Trail<'a> {
         trails.passed.lock().insert(connection, [&self.earlier[..], &[self.id]].concat());
         Some(Mark(trails, connection))
     }
+}
+
+fn via_name(id: u64) -> String {
+    format!("{VIA_PREFIX}{id:016x}")
 }
 
 fn is_via(request: &HttpRequest<'_>, name: impl Fn() -> String) -> bool {

@@ -62,15 +62,16 @@ fn a_proxy_that_leads_back_to_itself_is_stopped_and_records_nothing() {
         imposter["port"] = port.into();
         server.imposter(imposter)
     };
-    let [alone, one, other, routed] = [0; 4].map(|_| free_port());
+    let [alone, one, other, routed, last] = [0; 5].map(|_| free_port());
     add(alone, alone, by_path("proxyOnce"));
     add(one, other, by_path("proxyOnce"));
     add(other, one, by_path("proxyAlways"));
-    add(routed, door, by_path("proxyOnce"));
+    add(routed, last, by_path("proxyOnce"));
+    add(last, door, by_path("proxyOnce"));
     server
         .put("/front-door/routes", &json!({"routes": [{"id": "all", "target": {"port": routed}}]}))
         .expect(200);
-    for port in [alone, one, other, routed] {
+    for port in [alone, one, other, routed, last] {
         assert!(error(port, 502)["message"].to_string().contains("came back"));
         assert_eq!(stubs(&server, port).len(), 1);
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::upstream::{Act, Upstream, ok};
 use super::{by_path, proxying};
 use crate::fleet::harness::Fleet;
-use crate::support::{Request, Response, eventually};
+use crate::support::{Request, Response, eventually, free_port};
 
 fn view(fleet: &Fleet, node: usize, port: u16) -> Value {
     fleet[node].get(&format!("/imposters/{port}")).json()
@@ -106,5 +106,24 @@ fn proxy_always_is_seen_on_every_node_as_soon_as_it_has_answered() {
         fleet[call % 3].mock(port, &Request::get("/")).expect(200);
         let recorded = view(&fleet, (call + 1) % 3, port)["stubs"][1]["responses"][call].take();
         assert_eq!(recorded["is"]["body"], format!("call {call}"));
+    }
+}
+
+#[test]
+fn a_loop_across_two_nodes_is_stopped_and_records_nothing() {
+    let fleet = Fleet::start(2, &[]);
+    for mode in ["proxyOnce", "proxyTransparent"] {
+        let (one, other) = (free_port(), free_port());
+        for (port, to) in [(one, fleet[1].address(other)), (other, fleet[0].address(one))] {
+            let mut imposter = proxying(&format!("http://{to}"), by_path(mode));
+            imposter["port"] = port.into();
+            fleet.imposter(imposter);
+        }
+        for (node, port) in [(0, one), (1, one), (0, other)] {
+            let ask = || Some(fleet[node].mock(port, &Request::get("/")));
+            let answer = eventually("claims have owners", || ask().filter(|it| it.status != 503));
+            assert!(answer.expect(502).text().contains("came back"), "{mode}");
+            assert_eq!(view(&fleet, node, port)["stubs"].as_array().unwrap().len(), 1);
+        }
     }
 }
