@@ -17,7 +17,9 @@ pub struct Mail {
 
 impl Mail {
     pub fn to_json(&self, sender: IpAddr) -> Map<String, Value> {
-        let message = MessageParser::default().parse(&self.content).unwrap_or_default();
+        // The library gives nothing for an empty message, and its accessors need a first part.
+        let empty = || Message { parts: vec![MessagePart::default()], ..Message::default() };
+        let message = MessageParser::default().parse(&self.content).unwrap_or_else(empty);
         let sender = sender.to_canonical().to_string();
         let people = |name| people(&message, name);
         let fields = [

@@ -64,3 +64,18 @@ fn mail_sent_after_starttls_and_a_login_is_recorded_before_it_is_accepted() {
         })
     );
 }
+
+#[test]
+fn an_empty_mail_is_accepted_and_recorded() {
+    let server = Server::start(&[]);
+    let port = server.imposter(json!({"protocol": "smtp", "recordRequests": true}));
+    let mut client = Connection::open(port);
+    client.line().unwrap();
+    let lines = ["MAIL FROM:<a@example.test>", "RCPT TO:<b@example.test>", "DATA", "."];
+    assert_eq!(lines.map(|line| say(&mut client, line))[3], "250 OK: message queued");
+    let mail = server.get(&format!("/imposters/{port}")).json()["requests"][0].take();
+    assert_eq!(
+        [&mail["envelopeFrom"], &mail["subject"], &mail["text"]],
+        ["a@example.test", "", ""]
+    );
+}
