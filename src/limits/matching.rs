@@ -4,6 +4,10 @@
 /// recurses, and patterns in use stay under ten.
 pub const MAX_PATTERN_DEPTH: usize = 100;
 
+/// The stack of the threads that read and compile configs. In a debug build, as tests embed, the
+/// deepest selector or YAML that is allowed overflows the usual 2 MiB.
+pub const CONTROL_STACK_BYTES: usize = 16 << 20;
+
 /// Instructions of one regular expression, with counted repeats of groups written out.
 pub const MAX_REGEX_INSTRUCTIONS: usize = 100_000;
 
@@ -44,6 +48,10 @@ pub const MAX_SELECTOR_STEPS: usize = 4 * MAX_DOCUMENT_NODES;
 /// Operators and brackets in one XPath or JSONPath filter, each of which can add a level to its
 /// tree.
 pub const MAX_SELECTOR_OPERATORS: usize = 500;
+
+/// Expected keys or items that are each looked for from the start, which allocates nothing but
+/// takes quadratic time.
+pub const FEW_EXPECTED: usize = 16;
 
 /// Stubs that are tested one by one, because that is as quick as a look-up.
 pub const INDEX_LEAF_STUBS: usize = 3;

@@ -6,8 +6,10 @@ use super::actual::{Actual, Text};
 use super::expected::Expected;
 use super::lens::Lens;
 use super::{Tested, all, any};
+use crate::limits::FEW_EXPECTED;
 use crate::select::Position;
 use crate::select::case::{self, Scratch};
+use crate::select::json::Json;
 
 type Members = [(Box<str>, Expected)];
 
@@ -58,17 +60,80 @@ fn item_satisfies(lens: &Lens, expected: &Expected, actual: Actual<'_>) -> Teste
 }
 
 fn holds_members(lens: &Lens, members: &Members, actual: Actual<'_>) -> Tested {
+    if let Actual::Json(object) = actual
+        && members.len() > FEW_EXPECTED
+        && actual.is_object()
+    {
+        return holds_many_members(lens, members, object);
+    }
     all(members, |(key, expected)| {
         actual.member(key, lens.fold_keys, &mut |value| satisfies(lens, expected, value))
+    })
+}
+
+/// Reads the object once, not once for each key.
+#[inline(never)]
+fn holds_many_members(lens: &Lens, members: &Members, object: Json<'_>) -> Tested {
+    let (mut scratch, mut values) = (Scratch::new(), vec![Actual::Absent; members.len()]);
+    for value in object.children() {
+        let key = value.key().spelling().as_bytes();
+        if let Some(place) = place_among(lens, members, key, &mut scratch) {
+            values[place] = Actual::Json(value);
+        }
+    }
+    all(members.iter().zip(values), |((_, expected), value)| satisfies(lens, expected, value))
+}
+
+fn place_among(lens: &Lens, members: &Members, key: &[u8], scratch: &mut Scratch) -> Option<usize> {
+    let key = if lens.fold_keys { case::lower_in(key, scratch) } else { key };
+    members.binary_search_by(|(known, _)| known.as_bytes().cmp(key)).ok()
+}
+
+/// The positions below `count`, nearest to `start` first. Searching from the last hit takes linear
+/// time over two arrays in the same order, or in opposite ones.
+fn outward(start: usize, count: usize) -> impl Iterator<Item = usize> {
+    let (mut after, mut before) = (start..count, (0..start).rev());
+    let mut turn = 0;
+    std::iter::from_fn(move || {
+        turn += 1;
+        if turn % 2 == 1 {
+            after.next().or_else(|| before.next())
+        } else {
+            before.next().or_else(|| after.next())
+        }
+    })
+}
+
+/// Whether each expected item passes with some actual one, and with `is_exclusive` one of its own.
+fn finds_each(
+    expected: &[Expected],
+    actual: &[Actual<'_>],
+    is_exclusive: bool,
+    test: impl Fn(&Expected, Actual<'_>) -> Tested,
+) -> Tested {
+    let mut taken = SmallVec::<[bool; 64]>::from_elem(false, actual.len());
+    let mut next = 0;
+    all(expected, |expected| {
+        any(outward(next, actual.len()), |position| {
+            let passes = !taken[position] && test(expected, actual[position])?;
+            if passes {
+                (taken[position], next) = (is_exclusive, position + 1);
+            }
+            Ok(passes)
+        })
     })
 }
 
 /// A value that is no array, and holds none as JSON, counts as an array of one.
 fn holds_items(lens: &Lens, items: &[Expected], actual: Actual<'_>) -> Tested {
     let in_array = |array: Actual<'_>| {
-        all(items, |expected| {
-            array.any_item(|item| lens.open(item, |item| item_satisfies(lens, expected, item)))
-        })
+        let test = |expected: &Expected, item: Actual<'_>| {
+            lens.open(item, |item| item_satisfies(lens, expected, item))
+        };
+        if items.len() > FEW_EXPECTED {
+            return finds_each(items, &array.items(), false, test);
+        }
+        all(items, |expected| array.any_item(|item| test(expected, item)))
     };
     let alone =
         || Ok(actual.is_truthy() && all(items, |expected| item_satisfies(lens, expected, actual))?);
@@ -118,27 +183,16 @@ fn is(lens: &Lens, expected: &Expected, actual: Actual<'_>) -> Tested {
     })
 }
 
-/// In any order. Items are tried from the end, so that arrays in the same order take linear time.
+/// In any order.
 fn has_just_items(lens: &Lens, items: &[Expected], actual: Actual<'_>) -> Tested {
-    let mut unmatched = actual.items();
-    Ok(unmatched.len() == items.len()
-        && all(items.iter().rev(), |expected| {
-            any((0..unmatched.len()).rev(), |position| {
-                let same = is(lens, expected, unmatched[position])?;
-                if same {
-                    unmatched.remove(position);
-                }
-                Ok(same)
-            })
-        })?)
+    let actual = actual.items();
+    Ok(actual.len() == items.len()
+        && finds_each(items, &actual, true, |expected, item| is(lens, expected, item))?)
 }
 
 fn has_just_members(lens: &Lens, members: &Members, actual: Actual<'_>) -> Tested {
     let mut scratch = Scratch::new();
-    let mut place = |key: &[u8]| {
-        let key = if lens.fold_keys { case::lower_in(key, &mut scratch) } else { key };
-        members.binary_search_by(|(known, _)| known.as_bytes().cmp(key)).ok()
-    };
+    let mut place = |key: &[u8]| place_among(lens, members, key, &mut scratch);
     // A large JSON object is read once, not once for each key.
     if let Actual::Json(object) = actual {
         let mut values = SmallVec::<[_; 16]>::from_elem(None, members.len());

@@ -215,3 +215,30 @@ fn a_refusal_names_the_place() {
         assert!(problem.path == path && problem.message.contains(message), "{problem}");
     }
 }
+
+#[test]
+fn many_keys_or_items_are_compared_as_few_are() {
+    for count in [3, 2 * crate::limits::FEW_EXPECTED + 1] {
+        let items = |step: usize| (0..count).map(|n| n * step % count).collect::<Vec<_>>();
+        let keys = |last: usize| -> Value { (0..=last).map(|n| (format!("K{n}"), n)).collect() };
+        let repeated = keys(count).to_string().replacen('{', r#"{"k0":"overridden","#, 1);
+        let body = format!(r#"{{"items":{},"keys":{repeated}}}"#, json!(items(1)));
+        let whole = |items| json!({"deepEquals": {"body": {"items": items, "keys": keys(count)}}});
+        let partly = |key: &str, value: Value| json!({"equals": {"body": {key: value}}});
+        check(
+            &request("POST", "/", "", &body),
+            json!([
+                whole(items(2)),
+                whole(items(count - 1)),
+                partly("items", items(2).into()),
+                partly("items", items(0).into()),
+                partly("keys", keys(count - 1)),
+            ]),
+            json!([
+                whole(items(0)),
+                partly("items", [items(2), vec![count]].concat().into()),
+                partly("keys", keys(count + 1)),
+            ]),
+        );
+    }
+}
