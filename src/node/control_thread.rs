@@ -16,7 +16,7 @@ use crate::actors::proxy::Proxies;
 use crate::actors::scripts::ScriptHomes;
 use crate::actors::shard::{AdminCall, Bound, Role, Services, Shards};
 use crate::admin::{Admin, AdminParts};
-use crate::limits::{ADMIN_MAILBOX, BLOCKING_THREADS};
+use crate::limits::{ADMIN_MAILBOX, BLOCKING_THREADS, CONTROL_STACK_BYTES};
 use crate::model::cluster_settings::state_dir;
 use crate::model::{Problem, Settings};
 use crate::storage::hand_over;
@@ -52,6 +52,7 @@ pub(super) fn run(
         .enable_all()
         .max_blocking_threads(BLOCKING_THREADS)
         .thread_name("worker")
+        .thread_stack_size(CONTROL_STACK_BYTES)
         .build()
     {
         Ok(runtime) => runtime,

@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 use self::control_thread::Running;
 pub use self::front_door::{FrontDoor, bind_front_door, bind_front_door_with_observer};
 use crate::actors::shard::Shards;
+use crate::limits::CONTROL_STACK_BYTES;
 use crate::model::settings::{LogBook, Sources};
 use crate::model::{Problem, ProblemKind, Settings};
 
@@ -59,6 +60,7 @@ impl Node {
         let parts = (settings.clone(), shards.clone());
         let thread = std::thread::Builder::new()
             .name("control".into())
+            .stack_size(CONTROL_STACK_BYTES)
             .spawn(move || control_thread::run(parts.0, parts.1, options, report, stopped))
             .map_err(|error| internal(format_args!("cannot start the control thread: {error}")))?;
         let control_thread = ControlThread { stop: Some(stop), thread: Some(thread) };
