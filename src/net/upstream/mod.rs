@@ -14,6 +14,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
+use rustix::io::Errno;
+
 pub use self::dial::Ends;
 use self::gateways::Gateways;
 use self::names::Names;
@@ -54,6 +56,8 @@ impl From<io::Error> for UpstreamError {
     fn from(error: io::Error) -> Self {
         if error.kind() == io::ErrorKind::TimedOut {
             return Self::TimedOut;
+        } else if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE)) {
+            return Self::Overloaded("too many open files to call the upstream; check `ulimit -n`");
         }
         match error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
             Some(cause) => Self::Tls(trust::explain(cause)),
