@@ -78,14 +78,27 @@ impl Text {
             budget: serde_saphyr::budget! {
                 max_nodes: limits::YAML_NODES,
                 max_events: 2 * limits::YAML_NODES,
+                max_aliases: limits::YAML_NODES,
+                max_anchors: limits::YAML_NODES,
+                max_merge_keys: limits::YAML_NODES,
+                max_recorded_anchor_events: limits::YAML_NODES,
+                max_recorded_anchor_bytes: limits::SOURCE_BYTES as usize,
+                max_total_scalar_bytes: limits::SOURCE_BYTES as usize,
                 max_depth: limits::YAML_DEPTH,
                 enforce_alias_anchor_ratio: false,
+            },
+            alias_limits: serde_saphyr::alias_limits! {
+                max_total_replayed_events: limits::YAML_NODES,
             },
         };
         serde_saphyr::from_str_with_options(self.as_str(), options).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line() as usize);
             let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+            // Such a space hides a key, which the parser notices only on the next line.
+            let previous =
+                &self.as_str()[self.line_start(line.saturating_sub(1))..self.line_start(line)];
+            let line = if previous.contains(":\u{A0}") { line - 1 } else { line };
             self.syntax_error(self.line_start(line), &format!("invalid YAML: {cause}"), "")
         })
     }

@@ -21,6 +21,8 @@ use super::{Dialect, Problem, json};
 pub const RIFT_FIELDS: [&str; 6] =
     ["defaultForward", "strictBehaviors", "serviceName", "serviceInfo", "capacity", "_rift"];
 
+const PROTOCOLS: [&str; 4] = ["http", "https", "tcp", "smtp"];
+
 /// An imposter's own fields in the stored form.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Normalized {
@@ -81,6 +83,11 @@ fn protocol_missing() -> Problem {
 /// Mountebank requires the protocol and Rift assumes `http`. Assuming it only for an object that
 /// says how to answer lets Rift's files load, and still refuses a body that is no imposter at all.
 fn settle_protocol(fields: &mut Map<String, Value>, dialect: Dialect) -> Result<(), Problem> {
+    if let Some(Value::String(written)) = fields.get_mut("protocol")
+        && let Some(name) = PROTOCOLS.iter().find(|name| name.eq_ignore_ascii_case(written.trim()))
+    {
+        *written = (*name).to_owned();
+    }
     let Some(protocol) = fields.get("protocol").filter(|protocol| !protocol.is_null()) else {
         let mut answers = ["stubs", "defaultResponse"].iter().chain(&RIFT_FIELDS);
         if dialect != Dialect::RIFT && !answers.any(|key| fields.contains_key(*key)) {
@@ -94,7 +101,7 @@ fn settle_protocol(fields: &mut Map<String, Value>, dialect: Dialect) -> Result<
         Some("tcp") if mode.is_some_and(|mode| mode != "text" && mode != "binary") => {
             Err(Problem::bad_data("'mode' must be one of ['text', 'binary']").within("mode"))
         }
-        Some("http" | "https" | "tcp" | "smtp") => Ok(()),
+        Some(name) if PROTOCOLS.contains(&name) => Ok(()),
         _ => {
             let message = format!("the {} protocol is not yet supported", json::to_text(protocol));
             Err(Problem::bad_data(message).within("protocol"))

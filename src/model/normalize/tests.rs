@@ -112,7 +112,7 @@ fn refusals_name_the_place() {
         (json!({ "port": 80 }), ""),
         (json!({ "protocol": "http", "port": 0 }), "port"),
         (json!({ "protocol": "http", "port": null }), "port"),
-        (json!({ "protocol": "HTTP" }), "protocol"),
+        (json!({ "protocol": "gopher" }), "protocol"),
         (json!({ "protocol": "tcp", "mode": "hex" }), "mode"),
         (json!({ "stubs": {} }), "stubs"),
         (json!({ "stubs": [{}, 1] }), ""),

@@ -44,6 +44,15 @@ fn a_file_as_windows_saves_it_reads_the_same() {
 }
 
 #[test]
+fn a_protocol_may_be_typed_in_capitals() {
+    let port = free_port();
+    let config = format!("port: {port}\nprotocol: 'HTTP '\ndefaultResponse: {{body: fine}}");
+    let server = Server::with_files(&["--configfile", "c"], &[("c", &config)]);
+    assert_eq!(answer(port), "fine");
+    assert_eq!(server.get(&format!("/imposters/{port}")).json()["protocol"], "http");
+}
+
+#[test]
 fn tags_are_rendered_unless_that_is_switched_off() {
     let port = free_port();
     let config = saying(port, "<%= process.env.GREETING %>").to_string();
@@ -94,6 +103,8 @@ fn a_bad_config_names_its_file_and_line_and_leaves_nothing_behind() {
         ("{\"port\": 1,\n// note\n}", &["c:2", "no comments"]),
         ("{\"stubs\": [\n{},\n]}", &["c:2", "trailing comma"]),
         ("- port: 1\n   protocol: http", &["c:2", "invalid YAML"]),
+        ("- name: a\n  port:\u{a0}1\n  protocol: http", &["c:2", "no-break space"]),
+        ("- port:\u{a0}1\n  protocol: http", &["c:1", "no-break space"]),
         ("{\"Imposters\": []}", &["c:1", r#"{"imposters": [...]}"#]),
         ("{\"imposters\": [],\n\"intercept\": {}}", &["c:2", "intercept"]),
         (
