@@ -65,10 +65,15 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Parsed, Problem> {
     let respelled = Respelled::new(&definition, words);
 
     let mut warnings = Vec::new();
-    let rcfile = match respelled.value_of("rcfile").map(|path| Rcfile::read(path.as_ref())) {
+    let path = respelled.value_of("rcfile").map(Path::new);
+    let rcfile = match path.map(Rcfile::read) {
         None => Rcfile::default(),
         Some(Ok(members)) => Rcfile::new(&definition, members),
-        Some(Err(problem)) if persona == Persona::Rift => return Err(problem),
+        Some(Err(problem))
+            if persona == Persona::Rift || path.is_some_and(Rcfile::may_restrict) =>
+        {
+            return Err(problem);
+        }
         Some(Err(problem)) => {
             warnings.push(format!("going on without the rcfile: {problem}"));
             Rcfile::default()

@@ -23,6 +23,15 @@ impl Rcfile {
         }
     }
 
+    /// Whether starting without this file could let in someone whom it was written to keep out.
+    pub fn may_restrict(path: &Path) -> bool {
+        let text = std::fs::read(path).unwrap_or_default();
+        let letters: String =
+            text.into_iter().filter(u8::is_ascii_alphabetic).map(char::from).collect();
+        let flags = ["apikey", "localonly", "ipwhitelist", "requireadminauth", "host", "tls"];
+        flags.iter().any(|flag| letters.to_lowercase().contains(flag))
+    }
+
     pub fn new(command: &clap::Command, members: Map<String, Value>) -> Self {
         let mut rcfile = Self::default();
         for (key, value) in members {

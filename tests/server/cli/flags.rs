@@ -56,6 +56,15 @@ fn an_unreadable_rcfile_is_a_warning_except_to_rift() {
 }
 
 #[test]
+fn an_unreadable_rcfile_that_would_restrict_access_stops_the_start() {
+    for text in [r#"{"apikey": "k",}"#, "{'local-only': true}", "// ours\n{\"ipWhitelist\": []}"] {
+        let dir = folder(&[("rc", text)]);
+        Finished::of(fissure(dir.path()).args(["--port", "0", "--rcfile", "rc"]))
+            .refusal(&["rc:1"]);
+    }
+}
+
+#[test]
 fn the_name_rift_picks_its_dialect() {
     let server = Server::launch(&[], &[], |command| {
         command.arg0("/usr/local/bin/rift");
