@@ -10,7 +10,7 @@ mod logging;
 mod pidfile;
 mod remote;
 mod settings;
-mod sources;
+pub mod sources;
 mod start;
 mod stats;
 

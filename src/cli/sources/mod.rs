@@ -13,9 +13,9 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
-pub use self::document::{Loaded, conflicts};
+pub use self::document::{Loaded, conflicts, load};
 use self::fetch::Remote;
-use self::text::{Content, Text};
+pub use self::text::{Content, Text};
 use super::args::Invocation;
 use super::client::Trust;
 use super::files;
@@ -96,10 +96,10 @@ impl Source {
             Location::Formatted(formatter, path) => {
                 // The module's output has no lines to point at, so places are JSON paths alone.
                 let text = Text::new(path.display().to_string(), Content::Plain(String::new()));
-                return document::load(formatter.load(path)?, text, self.kind, directory_of(path));
+                return load(formatter.load(path)?, text, self.kind, directory_of(path));
             }
         };
-        document::load(text.parse()?, text, self.kind, path.and_then(|path| directory_of(path)))
+        load(text.parse()?, text, self.kind, path.and_then(|path| directory_of(path)))
     }
 
     /// The script engine starts only for a text that has tags.

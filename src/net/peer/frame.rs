@@ -15,7 +15,7 @@ const HEAD_BYTES: usize = 9;
 pub(super) const ANSWERED: u8 = 0;
 pub(super) const UNANSWERED: u8 = 1;
 
-pub(super) struct Frame {
+pub struct Frame {
     pub call: u32,
     pub tag: u8,
     pub body: Bytes,
@@ -29,7 +29,7 @@ fn append(buffer: &mut Vec<u8>, call: u32, tag: u8, body: &[u8]) {
     buffer.extend_from_slice(body);
 }
 
-pub(super) async fn write_one(
+pub async fn write_one(
     stream: &mut (impl AsyncWrite + Unpin),
     tag: u8,
     body: &[u8],
@@ -41,10 +41,7 @@ pub(super) async fn write_one(
 }
 
 /// Reads no further than the end of one frame, whose body may have up to `limit` bytes.
-pub(super) async fn read_one(
-    stream: &mut (impl AsyncRead + Unpin),
-    limit: usize,
-) -> io::Result<Frame> {
+pub async fn read_one(stream: &mut (impl AsyncRead + Unpin), limit: usize) -> io::Result<Frame> {
     let mut head = [0; HEAD_BYTES];
     stream.read_exact(&mut head).await?;
     let (length, call, tag) = parse_head(&head, limit)?;
@@ -63,7 +60,7 @@ fn parse_head(mut head: &[u8], limit: usize) -> io::Result<(usize, u32, u8)> {
 }
 
 /// Passes on each frame until the connection ends, which is always an error.
-pub(super) async fn read_all(
+pub async fn read_all(
     mut stream: impl AsyncRead + Unpin,
     mut deliver: impl FnMut(Frame),
 ) -> io::Result<()> {

@@ -4,7 +4,7 @@
 //! heartbeats. Any thread may queue a call or an answer; the control thread writes out all that
 //! has gathered in one go.
 
-mod frame;
+pub mod frame;
 mod handshake;
 mod inbound;
 mod link;
