@@ -12,6 +12,7 @@ use super::{Context, place, warnings};
 use crate::engine::Compiler;
 use crate::limits::{MAX_CONFIG_DEPTH, SCRIPT_FILE_BYTES, SPARE_FREE_PORTS};
 use crate::model::config::{NewImposter, NewStub};
+use crate::model::json::one_or_many;
 use crate::model::normalize::{self, Normalized};
 use crate::model::settings::{ConfigDocument, Part, SourceKind};
 use crate::model::{Problem, Settings};
@@ -159,9 +160,10 @@ impl<'a> Validator<'a> {
     }
 
     fn confine_lookups(&self, stub: &Value) -> Result<(), Problem> {
-        let behaviors = items(&stub["responses"]).flat_map(|it| items(&it["behaviors"]));
+        let behaviors =
+            one_or_many(&stub["responses"]).iter().flat_map(|it| one_or_many(&it["behaviors"]));
         let roots = [Some(Path::new(".")), self.settings.scripts_dir.as_deref()];
-        for lookup in behaviors.flat_map(|behavior| items(&behavior["lookup"])) {
+        for lookup in behaviors.flat_map(|behavior| one_or_many(&behavior["lookup"])) {
             let Some(path) = lookup["fromDataSource"]["csv"]["path"].as_str() else { continue };
             if !roots.into_iter().flatten().any(|root| lies_under(Path::new(path), root)) {
                 let message = format!(
@@ -231,11 +233,6 @@ impl Context {
             wanted => self.shards.free_ports(wanted + SPARE_FREE_PORTS),
         }
     }
-}
-
-/// The elements of an array, or a lone value.
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
 }
 
 /// Links are followed as far as `path` exists; the file itself may appear later.

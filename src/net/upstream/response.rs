@@ -24,17 +24,8 @@ pub struct Fetched {
 }
 
 impl Fetched {
-    /// The status line's words after the number.
-    pub fn reason(&self) -> &[u8] {
-        self.split_head().0.get("HTTP/1.1 200".len()..).unwrap_or_default().trim_ascii()
-    }
-
     pub fn headers(&self) -> Headers<'_> {
-        Headers(self.split_head().1)
-    }
-
-    fn split_head(&self) -> (&[u8], &[u8]) {
-        self.head.split_at(memchr::memchr(b'\n', &self.head).map_or(0, |end| end + 1))
+        Headers(&self.head[memchr::memchr(b'\n', &self.head).map_or(0, |end| end + 1)..])
     }
 }
 
