@@ -161,7 +161,6 @@ async fn start(
         scripts: ScriptHomes::new(shards.count(), control),
         tables: Tables::default(),
         proxies: Proxies::start(settings.clone(), control, shards.default_identity().clone()),
-        default_identity: shards.default_identity().clone(),
         control_runtime: Handle::current(),
     };
     let (saver, journals) = JournalSaver::open(settings)?;

@@ -45,7 +45,6 @@ use crate::limits::{DRAIN_QUIET, DRAIN_TIMEOUT};
 use crate::model::Settings;
 use crate::net::door::Serving;
 use crate::net::runtime;
-use crate::net::tls::DefaultIdentity;
 
 /// The rest of the node, as a shard reaches it.
 #[derive(Clone)]
@@ -56,7 +55,6 @@ pub struct Services {
     pub scripts: ScriptHomes,
     pub tables: Tables,
     pub proxies: Proxies,
-    pub default_identity: Arc<DefaultIdentity>,
     /// For blocking work and child processes.
     pub control_runtime: tokio::runtime::Handle,
 }

@@ -43,7 +43,6 @@ pub enum Service {
     FlowCopies = 7,
     FlowTransfer = 8,
     Scripts = 9,
-    Claims = 10,
     Journal = 11,
     Election = 12,
     Snapshot = 13,
@@ -66,7 +65,7 @@ impl Service {
             Self::Heartbeat | Self::Append | Self::Election | Self::Barrier | Self::Membership => {
                 Lane::Control
             }
-            Self::Flows | Self::FlowCopies | Self::Scripts | Self::Claims => Lane::Requests,
+            Self::Flows | Self::FlowCopies | Self::Scripts => Lane::Requests,
             Self::LargeAppend
             | Self::Snapshot
             | Self::Forward

@@ -55,13 +55,13 @@ async fn a_wrong_secret_node_or_version_is_refused_by_name() {
 async fn a_call_fails_when_it_is_dropped_held_too_long_or_its_peer_closes() {
     let (callee, address) = echoing("s").await;
     let (held, holding) = flume::bounded(2);
-    callee.serve(Service::Claims, move |_, _, responder| held.send(responder).unwrap());
+    callee.serve(Service::FlowCopies, move |_, _, responder| held.send(responder).unwrap());
     let caller = caller("s", 2, &address).await;
     assert_eq!(caller.call(2, Service::Scripts, b"", PATIENCE).await, Err(PeerError::Unanswered));
-    let hasty = caller.call(2, Service::Claims, b"", Duration::ZERO);
+    let hasty = caller.call(2, Service::FlowCopies, b"", Duration::ZERO);
     let _first = holding.recv_async().await.unwrap();
     assert_eq!(hasty.await, Err(PeerError::TimedOut));
-    let patient = caller.call(2, Service::Claims, b"", PATIENCE);
+    let patient = caller.call(2, Service::FlowCopies, b"", PATIENCE);
     let _second = holding.recv_async().await.unwrap();
     callee.close().await;
     assert_eq!(patient.await, Err(PeerError::Lost));
