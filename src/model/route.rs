@@ -153,7 +153,22 @@ fn read_route(written: &Value) -> Result<Route, RouteFault> {
             route.id
         ));
     }
+    if let Some(cause) = why_unmatchable(&route.clauses) {
+        route.warnings.push(format!("route `{}` never matches: {cause}", route.id));
+    }
     Ok(route)
+}
+
+fn why_unmatchable(clauses: &Clauses) -> Option<&'static str> {
+    let host = clauses.host.as_deref().unwrap_or_default();
+    let after_ipv6 = host.rsplit_once(']').map_or(host, |(_, rest)| rest);
+    if after_ipv6.contains([':', '/']) {
+        Some("write `host` as a name alone, with no scheme, port or path")
+    } else if clauses.prefix().contains(['?', '#', ' ']) {
+        Some("write `path_prefix` as a path alone, with no query, and a space as `%20`")
+    } else {
+        None
+    }
 }
 
 fn unknown_keys<'a>(object: &'a Value, known: &[&str]) -> impl Iterator<Item = &'a str> {
@@ -229,6 +244,21 @@ mod tests {
         }
         let nameless = parse(json!([{"id": "", "target": {"port": 1}}])).unwrap_err();
         assert!(nameless.message.contains("index 0"), "{nameless}");
+    }
+
+    #[test]
+    fn a_clause_that_no_request_can_meet_gives_a_warning() {
+        let warnings = |clauses: Value| {
+            let routes = parse(json!([{"id": "a", "match": clauses, "target": {"port": 1}}]));
+            routes.unwrap().remove(0).warnings.concat()
+        };
+        for host in ["a.test:8080", "http://a.test", "a.test/", "[::1]:80"] {
+            assert!(warnings(json!({ "host": host })).contains("never matches: write `host`"));
+        }
+        for prefix in ["/a?b=1", "/a b"] {
+            assert!(warnings(json!({ "path_prefix": prefix })).contains("write `path_prefix`"));
+        }
+        assert_eq!(warnings(json!({"host": "[::1]", "path_prefix": "/a:b/c%20d"})), "");
     }
 
     #[test]
