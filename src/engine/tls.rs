@@ -9,7 +9,7 @@ use rustls::sign::CertifiedKey;
 use serde_json::Value;
 
 use crate::codec::tls;
-use crate::model::json::truthy;
+use crate::model::json::{one_or_many, truthy};
 use crate::model::{Problem, Settings};
 
 #[derive(Debug, Default)]
@@ -45,8 +45,7 @@ impl TlsRules {
 
 fn client_verifier(authorities: &Value) -> Result<Arc<dyn ClientCertVerifier>, Problem> {
     let mut roots = RootCertStore::empty();
-    let listed = authorities.as_array().map_or(std::slice::from_ref(authorities), Vec::as_slice);
-    for pem in listed {
+    for pem in one_or_many(authorities) {
         tls::add_roots(&mut roots, "ca", pem.as_str().unwrap_or_default())?;
     }
     WebPkiClientVerifier::builder_with_provider(roots.into(), tls::provider())

@@ -8,6 +8,13 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Protocol;
 
+/// The keys of a predicate that compare fields of the request.
+pub const COMPARISONS: [&str; 7] =
+    ["equals", "deepEquals", "contains", "startsWith", "endsWith", "matches", "exists"];
+
+/// The keys of a response that say where its fields come from. It has at most one.
+pub const RESPONSE_TYPES: [&str; 4] = ["is", "proxy", "inject", "fault"];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImposterConfig {
     pub port: u16,

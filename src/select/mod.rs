@@ -19,7 +19,7 @@ use crate::model::{Problem, ProblemKind};
 /// What a selector found: strings bare, anything else as compact JSON.
 pub type Hits<'a> = SmallVec<[Cow<'a, str>; 2]>;
 
-fn into_owned<'t>(hits: Hits<'_>) -> Hits<'t> {
+pub fn into_owned<'t>(hits: Hits<'_>) -> Hits<'t> {
     hits.into_iter().map(|hit| Cow::Owned(hit.into_owned())).collect()
 }
 

@@ -11,6 +11,7 @@ use crate::engine::Imposter;
 use crate::engine::journal::Entry;
 use crate::engine::matching::{Predicates, Probe, Verdict};
 use crate::model::Problem;
+use crate::model::config::COMPARISONS;
 
 #[derive(Default, Deserialize, utoipa::ToSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -179,8 +180,6 @@ impl<'a> Expectation<'a> {
 
 /// The fields of the request that the predicate names; all of them unless it simply compares.
 fn actual(predicate: &Value, request: &Map<String, Value>) -> Map<String, Value> {
-    const COMPARISONS: [&str; 7] =
-        ["equals", "deepEquals", "contains", "startsWith", "endsWith", "matches", "exists"];
     let selects = ["jsonpath", "xpath"].iter().any(|key| predicate.get(key).is_some());
     let named = COMPARISONS.iter().find_map(|key| predicate[key].as_object()).filter(|_| !selects);
     let mut shown = request.clone();

@@ -6,11 +6,9 @@ use serde_json::Value;
 
 use crate::actors::perform::table_fault;
 use crate::engine::response::TableSource;
+use crate::model::config::COMPARISONS;
 use crate::model::{Problem, Protocol};
 use crate::script::{Hook, Script};
-
-const COMPARISONS: [&str; 7] =
-    ["equals", "deepEquals", "contains", "startsWith", "endsWith", "matches", "exists"];
 
 /// A value as it was written, and its path in the imposter.
 struct Place<'a> {

@@ -10,7 +10,7 @@ use super::table::{Flow, Table};
 use super::{NodeId, Scope};
 use crate::limits::{MAX_FLOW_PARTITION_BYTES, MAX_FLOW_VALUE_DEPTH, SMALL_FLOW_VALUE_BYTES};
 use crate::model::flow::{Durability, FlowCommand, FlowReply, Gate, Piece, stored_form};
-use crate::model::json::to_text;
+use crate::model::json::{depth, to_text};
 use crate::model::{Problem, ProblemKind};
 
 const FIRST_STATE_JSON: &[u8] = b"\"Started\"";
@@ -324,14 +324,6 @@ pub(super) fn visible_entries(
 ) -> impl Iterator<Item = (&str, Entry<'_>)> {
     let live = flow.entries().filter(move |entry| entry.expires_at > unix_ms);
     live.filter_map(|entry| Some((str::from_utf8(entry.key).ok()?, entry)))
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
 }
 
 fn parse(entry: &Entry) -> Result<Value, Problem> {

@@ -9,7 +9,7 @@ use super::{Endpoint, Generator, Mode, Proxy, Timing, TlsTerms, basic_credential
 use crate::codec::tls::identity;
 use crate::limits::{DEFAULT_UPSTREAM_TIMEOUT, MAX_UPSTREAM_TIMEOUT};
 use crate::model::headers::push_header;
-use crate::model::json::{as_number, to_text, truthy};
+use crate::model::json::{as_number, one_or_many, to_text, truthy};
 use crate::model::{Headers, Problem, ProblemKind, Protocol, Settings};
 use crate::script::require_injection;
 
@@ -193,7 +193,7 @@ impl Proxy {
         let injected = injected.as_object().ok_or_else(|| must_be("injectHeaders", "an object"))?;
         let mut lines = Vec::new();
         for (name, values) in injected {
-            for value in values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice) {
+            for value in one_or_many(values) {
                 let value = to_text(value);
                 if http::HeaderName::try_from(name).is_err()
                     || http::HeaderValue::from_bytes(value.as_bytes()).is_err()

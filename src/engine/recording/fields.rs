@@ -7,7 +7,7 @@ use super::members;
 use crate::codec::pretty::indent;
 use crate::engine::response::holds_tokens;
 use crate::limits::MAX_RECORDED_JSON_DEPTH;
-use crate::model::json::number_text;
+use crate::model::json::{depth, number_text};
 use crate::model::{Dialect, Headers};
 
 /// Mountebank records these in base64 even when they would read as text.
@@ -67,11 +67,6 @@ pub(super) fn parse_container(text: &str) -> Option<Value> {
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten().chain(members(value).map(|(_, member)| member))
-}
-
-pub(super) fn depth(value: &Value) -> usize {
-    usize::from(value.is_array() || value.is_object())
-        + children(value).map(depth).max().unwrap_or(0)
 }
 
 /// Whether a body written as this JSON is sent as exactly `text`, also after a script has held it.

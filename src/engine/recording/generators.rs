@@ -7,15 +7,12 @@ use super::compile::{must_be, text};
 use super::fields::parse_container;
 use super::{Proxy, members};
 use crate::engine::matching::Predicates;
-use crate::model::config::digest;
+use crate::model::config::{COMPARISONS, digest};
 use crate::model::json::{is_truthy, to_text, truthy};
 use crate::model::{Headers, HttpRequest, Problem, Protocol, Request};
 use crate::script::{Hook, Script};
 use crate::select::json::{self, Tape};
 use crate::select::{JsRegex, JsonHit, JsonPath, XPath};
-
-const OPERATORS: [&str; 7] =
-    ["equals", "deepEquals", "contains", "startsWith", "endsWith", "matches", "exists"];
 
 pub struct Generator(Kind);
 
@@ -108,8 +105,11 @@ impl Generator {
             )
         })?;
         let operator = text(written, "predicateOperator")?;
-        if operator.is_some_and(|operator| !OPERATORS.contains(&operator)) {
-            return Err(must_be("predicateOperator", &format!("one of {}", OPERATORS.join(", "))));
+        if operator.is_some_and(|operator| !COMPARISONS.contains(&operator)) {
+            return Err(must_be(
+                "predicateOperator",
+                &format!("one of {}", COMPARISONS.join(", ")),
+            ));
         }
         let mut parameters = written.as_object().cloned().unwrap_or_default();
         parameters.retain(|key, _| {

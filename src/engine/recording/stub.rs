@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::fields::depth;
 use super::{Proxy, Timing, latencies};
 use crate::engine::response::{ResponseRules, Responses};
 use crate::limits::{MAX_RECORDED_JSON_DEPTH, MAX_RECORDING_BYTES};
 use crate::model::Problem;
 use crate::model::config::NewStub;
+use crate::model::json::depth;
 
 impl Proxy {
     /// `fields` are the answer after the proxy's own behaviors. An error says why every node could

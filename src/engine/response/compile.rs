@@ -26,7 +26,8 @@ use super::text::Text;
 use super::tokens::Vocabulary;
 use super::written::{Warnings, Written};
 use crate::engine::recording::Proxy;
-use crate::model::json::truthy;
+use crate::model::config::RESPONSE_TYPES;
+use crate::model::json::{is_empty_list, is_truthy, truthy};
 use crate::model::{Problem, Reply, Settings};
 use crate::script::{Hook, Script, require_injection};
 
@@ -61,6 +62,13 @@ impl Response {
         }
         if matches!(kind, "fault" | "script") && !std::mem::take(&mut compiled.stages).is_empty() {
             warnings.push(format!("behaviors have no effect on a response of the type {kind}"));
+        }
+        let fields = &response["is"];
+        if is_truthy(fields) && !fields.is_object() && !is_empty_list(fields) {
+            let key = body_key(compiled.rules.protocol);
+            warnings.push(format!(
+                "`is` has no effect unless it is an object, as in {{\"{key}\": ...}}"
+            ));
         }
         let allows_injection = around.rules.settings.allow_injection;
         match (kind, &rift) {
@@ -241,8 +249,7 @@ impl Delivery {
 
 fn kind_of(response: &Value) -> Result<&'static str, Problem> {
     let refuse = |message: &str| Err(Problem::bad_data(message).with_source(response));
-    let kinds = ["is", "proxy", "inject", "fault"].into_iter();
-    let mut kinds = kinds.filter(|kind| truthy(response, kind).is_some());
+    let mut kinds = RESPONSE_TYPES.into_iter().filter(|kind| truthy(response, kind).is_some());
     let has_script = !response["_rift"]["script"].is_null();
     match (kinds.next(), kinds.next()) {
         (Some(_), Some(_)) => refuse("each response object must have only one response type"),

@@ -17,7 +17,7 @@ use super::rules::{Rules, Strictness};
 use super::text::{Escape, Layout, Text, TextBuilder, fits_header};
 use super::tokens::Vocabulary;
 use crate::model::headers::push_header;
-use crate::model::json::{to_text, truthy};
+use crate::model::json::{is_empty_list, one_or_many, to_text, truthy};
 use crate::model::{
     ConnectionFault, Headers, HttpResponse, Pacing, Problem, ProblemKind, Protocol, Reply,
 };
@@ -199,11 +199,6 @@ fn parse_status(text: &[u8]) -> Result<u16, Failure> {
     status.ok_or_else(|| invalid(format!("statusCode must be from 100 to 999, not `{text}`")))
 }
 
-/// How clients in PHP and Lua spell an empty object.
-pub(super) fn is_empty_list(value: &Value) -> bool {
-    value.as_array().is_some_and(Vec::is_empty)
-}
-
 fn write_headers(
     written: &Value,
     vocabulary: Vocabulary<'_>,
@@ -219,7 +214,7 @@ fn write_headers(
         if http::HeaderName::try_from(name).is_err() {
             return Err(invalid(format!("{name:?} cannot be the name of a header")));
         }
-        for value in values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice) {
+        for value in one_or_many(values) {
             let value = to_text(value);
             if !value.bytes().all(fits_header) {
                 return Err(invalid(format!("the header {name} holds a control character")));

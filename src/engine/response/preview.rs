@@ -3,11 +3,12 @@
 use serde_json::{Map, Value};
 
 use crate::limits::BODY_PREVIEW_CHARS;
+use crate::model::config::RESPONSE_TYPES;
 use crate::model::json::{as_number, to_text, truthy};
 
 /// The `responsePreview` for a response in its stored form. Its tokens are left as written.
 pub fn preview(response: &Value) -> Value {
-    let mut kinds = ["is", "proxy", "inject", "fault"].into_iter();
+    let mut kinds = RESPONSE_TYPES.into_iter();
     let kind = kinds.find(|kind| truthy(response, kind).is_some()).unwrap_or("_rift");
     let mut preview = Map::new();
     preview.insert("responseType".into(), kind.into());

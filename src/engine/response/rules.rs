@@ -6,10 +6,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Response;
-use super::form::is_empty_list;
 use super::written::Written;
 use crate::model::headers::push_header;
-use crate::model::json::truthy;
+use crate::model::json::{is_empty_list, truthy};
 use crate::model::{Dialect, Headers, HttpResponse, Problem, Protocol, Reply, Request, Settings};
 
 pub struct ResponseRules {

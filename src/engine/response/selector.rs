@@ -10,7 +10,7 @@ use crate::model::headers::header_text;
 use crate::model::json::{to_text, truthy};
 use crate::model::{Problem, Request};
 use crate::select::json::{Kind, Tape};
-use crate::select::{Hits, JsRegex, JsonHit, JsonPath, XPath};
+use crate::select::{Hits, JsRegex, JsonHit, JsonPath, XPath, into_owned};
 
 pub(super) struct Selector {
     /// The field's name, and the names inside it.
@@ -77,10 +77,7 @@ impl Selector {
         match self.text(probe.request()) {
             None => Ok(Hits::new()),
             Some(Cow::Borrowed(text)) => self.method.apply(text),
-            Some(Cow::Owned(text)) => {
-                let hits = self.method.apply(&text)?;
-                Ok(hits.into_iter().map(|hit| hit.into_owned().into()).collect())
-            }
+            Some(Cow::Owned(text)) => self.method.apply(&text).map(into_owned),
         }
     }
 

@@ -150,3 +150,14 @@ proptest! {
         prop_assert_eq!(sent.body(), &text);
     }
 }
+
+#[test]
+fn an_is_that_is_no_object_gives_a_warning() {
+    let rules = ResponseRules::compile(&json!({}), Protocol::Http, &Settings::default()).unwrap();
+    let responses = json!([{"is": {}}, {"is": "hello"}, {"is": []}]);
+    let compiled = Responses::compile(&json!({ "responses": responses }), &rules).unwrap();
+    assert_eq!(
+        compiled.warnings(),
+        [r#"responses[1]: `is` has no effect unless it is an object, as in {"body": ...}"#]
+    );
+}
