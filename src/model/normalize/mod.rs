@@ -62,6 +62,7 @@ pub fn imposter(
     check_field_types(&fields)?;
     let mut fields = Value::Object(fields);
     script::inline_library(&mut fields, files)?;
+    stub::settle_refusal(&mut fields, files)?;
     Ok(Normalized { port, enabled, fields: Arc::new(fields), written_stubs })
 }
 
@@ -125,7 +126,8 @@ fn drop_what_views_add(fields: &mut Map<String, Value>) {
 
 fn check_field_types(fields: &Map<String, Value>) -> Result<(), Problem> {
     expect(fields, "host", Value::is_string, "a string")?;
-    expect(fields, "defaultResponse", Value::is_object, "an object")?;
+    let is_object = |value: &Value| value.is_object() || json::is_empty_list(value);
+    expect(fields, "defaultResponse", is_object, "an object")?;
     expect(fields, "_rift", Value::is_object, "an object")
 }
 

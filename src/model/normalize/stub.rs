@@ -3,9 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::{ScriptFiles, behaviors, expect, script};
+use crate::model::config::RESPONSE_TYPES;
 use crate::model::{Problem, json};
-
-const RESPONSE_TYPES: [&str; 4] = ["is", "proxy", "inject", "fault"];
 
 /// The members that stand for an `is` when written directly on a response.
 const FLAT_FIELDS: [&str; 4] = ["statusCode", "headers", "body", "_mode"];
@@ -36,8 +35,18 @@ pub fn stub(written: Value, fields: &Value, files: ScriptFiles<'_>) -> Result<Va
     Ok(Value::Object(stub))
 }
 
+/// Gives `capacity.refusal` the form that a stub's responses have.
+pub(super) fn settle_refusal(fields: &mut Value, files: ScriptFiles<'_>) -> Result<(), Problem> {
+    let Some(mut refusal) = fields["capacity"]["refusal"].as_object().cloned() else {
+        return Ok(());
+    };
+    response(&mut refusal, None, fields, files).map_err(|it| it.within("capacity.refusal"))?;
+    fields["capacity"]["refusal"] = refusal.into();
+    Ok(())
+}
+
 fn adopt_rules(stub: &mut Map<String, Value>) {
-    let is_empty = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+    let is_empty = |value: &Value| value.is_null() || json::is_empty_list(value);
     if stub.get("predicates").is_none_or(is_empty)
         && let Some(rules) = stub.shift_remove("rules")
     {

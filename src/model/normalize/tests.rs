@@ -126,3 +126,9 @@ fn refusals_name_the_place() {
         assert_eq!(normalised(written.clone()).unwrap_err().path, path, "{written}");
     }
 }
+
+#[test]
+fn an_empty_list_passes_for_an_empty_default_response() {
+    assert!(normalised(json!({ "defaultResponse": [] })).is_ok());
+    assert_eq!(normalised(json!({ "defaultResponse": [1] })).unwrap_err().path, "defaultResponse");
+}

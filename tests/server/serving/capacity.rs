@@ -35,6 +35,21 @@ fn a_full_imposter_queues_then_refuses_and_a_leaver_frees_its_place() {
 }
 
 #[test]
+fn a_refusal_is_written_like_any_other_response() {
+    let server = Server::start(&[]);
+    let copy =
+        json!({"from": "path", "into": "PATH", "using": {"method": "regex", "selector": ".+"}});
+    for refusal in [
+        json!({"is": {"statusCode": 429, "body": "no PATH"}, "_behaviors": {"copy": copy}}),
+        json!({"statusCode": 429, "body": "no /quick"}),
+    ] {
+        let port = limited(&server, json!({"concurrent": 1, "refusal": refusal}));
+        let _holder = arrive(&server, port, "/hold");
+        assert_eq!(Request::get("/quick").send(port).expect(429).text(), "no /quick");
+    }
+}
+
+#[test]
 fn the_default_refusal_is_a_503_and_nonsense_is_refused() {
     let server = Server::start(&[]);
     let port = limited(&server, json!({"concurrent": 1}));
