@@ -255,7 +255,7 @@ fn reload(server: &Server, config: String) {
     server.post("/admin/reload", &json!({})).expect(200);
 }
 
-fn pipeline(port: u16, count: usize, request: impl Fn(usize) -> String) {
+pub fn pipeline(port: u16, count: usize, request: impl Fn(usize) -> String) {
     let mut client = Connection::open(port);
     for batch in each(count, request).chunks(100) {
         client.write(batch.concat());

@@ -1,5 +1,6 @@
 //! Bounds: what happens just past each, and what a job costs as it grows.
 
+mod beyond;
 mod configs;
 mod connections;
 mod growth;
