@@ -81,7 +81,8 @@ impl Text {
                 max_aliases: limits::YAML_NODES,
                 max_anchors: limits::YAML_NODES,
                 max_merge_keys: limits::YAML_NODES,
-                max_recorded_anchor_events: limits::YAML_NODES,
+                // What anchors hold is kept twice, and is small in any file but a bomb.
+                max_recorded_anchor_events: limits::YAML_NODES / 5,
                 max_recorded_anchor_bytes: limits::SOURCE_BYTES as usize,
                 max_total_scalar_bytes: limits::SOURCE_BYTES as usize,
                 max_depth: limits::YAML_DEPTH,
