@@ -30,13 +30,15 @@ pub fn as_number(value: &Value) -> Option<f64> {
     number.filter(|number| number.is_finite())
 }
 
-/// A JSON number's text as JavaScript prints it, except that integers keep all their digits.
+/// A JSON number's text as JavaScript prints it, except that integers keep all their digits. So
+/// does one too large for a double, since `Infinity` is not JSON.
 pub fn number_text(digits: &str) -> Cow<'_, str> {
     let is_integer = digits != "-0" && !digits.contains(['.', 'e', 'E']);
     if is_integer {
         return Cow::Borrowed(digits);
     }
-    digits.parse::<f64>().map_or(Cow::Borrowed(digits), |number| {
+    let finite = digits.parse::<f64>().ok().filter(|number| number.is_finite());
+    finite.map_or(Cow::Borrowed(digits), |number| {
         Cow::Owned(ryu_js::Buffer::new().format(number).to_owned())
     })
 }

@@ -52,3 +52,9 @@ fn an_intricate_filter_is_an_error_and_does_not_overflow_the_stack() {
         assert!(path.select_text("[1]").unwrap_err().message.contains("too many parts"), "{part}");
     }
 }
+
+#[test]
+fn a_number_too_large_for_a_double_stays_json() {
+    let hits = JsonPath::new("$.a").select_text(r#"{"a": [1e2, -3e999]}"#).unwrap();
+    assert_eq!(hits.join(" "), "[100,-3e999]");
+}
