@@ -272,7 +272,7 @@ mod tests {
         snapshot
             .entries()
             .iter()
-            .map(|entry| entry.to_json()["path"].as_str().unwrap().to_owned())
+            .map(|entry| entry.request().to_json()["path"].as_str().unwrap().to_owned())
             .collect()
     }
 

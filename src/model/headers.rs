@@ -80,7 +80,11 @@ impl<'a> Headers<'a> {
 
     /// An object with names as spelled; a repeat of one spelling gives an array.
     pub fn to_json(self) -> Map<String, Value> {
-        pairs_to_json(self.iter().map(|header| (header.name_text(), header.value_text())))
+        pairs_to_json(self.texts())
+    }
+
+    pub fn texts(self) -> impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)> {
+        self.iter().map(|header| (header.name_text(), header.value_text()))
     }
 }
 

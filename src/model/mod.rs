@@ -21,5 +21,5 @@ pub use headers::{Header, Headers};
 pub use problem::{Problem, ProblemKind};
 pub use protocol::Protocol;
 pub use reply::{ConnectionFault, HttpResponse, Mirror, Pacing, Piece, Reply};
-pub use request::{HttpRequest, Request, request_from};
+pub use request::{HttpRequest, Request, request_from, to_object};
 pub use settings::Settings;

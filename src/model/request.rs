@@ -6,13 +6,16 @@ use std::net::SocketAddr;
 use percent_encoding::{
     AsciiSet, CONTROLS, percent_decode, percent_decode_str, utf8_percent_encode,
 };
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value};
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::headers::{Headers, pairs_to_json};
 use crate::limits::MAX_QUERY_PAIRS;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
+#[serde(untagged)]
 pub enum Request<'a> {
     Http(HttpRequest<'a>),
     /// A tcp or smtp request, as the fields that Mountebank gives it.
@@ -51,10 +54,7 @@ impl Request<'_> {
 
     /// Mountebank's request object, without `timestamp`.
     pub fn to_json(&self) -> Map<String, Value> {
-        match self {
-            Self::Http(request) => request.to_json(),
-            Self::Fields(fields) => fields.as_ref().clone(),
-        }
+        to_object(self)
     }
 }
 
@@ -147,18 +147,47 @@ impl<'a> HttpRequest<'a> {
     }
 
     pub fn to_json(&self) -> Map<String, Value> {
-        let mut fields = Map::with_capacity(9);
-        fields.insert("requestFrom".into(), self.request_from().into());
-        fields.insert("method".into(), self.method.as_ref().into());
-        fields.insert("path".into(), self.path().into());
-        fields.insert("query".into(), pairs_to_json(self.query()).into());
-        fields.insert("headers".into(), self.headers().to_json().into());
-        fields.insert("body".into(), self.body_text().into());
-        fields.insert("ip".into(), self.peer.ip().to_string().into());
+        to_object(self)
+    }
+}
+
+/// Mountebank's request object, written without building it first.
+impl Serialize for HttpRequest<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_map(None)?;
+        fields.serialize_entry("requestFrom", &self.request_from())?;
+        fields.serialize_entry("method", &self.method)?;
+        fields.serialize_entry("path", &self.path())?;
+        fields.serialize_entry("query", &Grouped(self.query().collect()))?;
+        fields.serialize_entry("headers", &Grouped(self.headers().texts().collect()))?;
+        fields.serialize_entry("body", &self.body_text())?;
+        fields.serialize_entry("ip", &self.peer.ip())?;
         if let Some(form) = self.form() {
-            fields.insert("form".into(), pairs_to_json(form).into());
+            fields.serialize_entry("form", &Grouped(form.collect()))?;
         }
-        fields
+        fields.end()
+    }
+}
+
+/// Pairs that serialise as [`pairs_to_json`] has them, and need no map while they are few and distinct.
+struct Grouped<'a>(SmallVec<[(Cow<'a, str>, Cow<'a, str>); 24]>);
+
+impl Serialize for Grouped<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let pairs = &self.0;
+        let is_repeat = |at: usize| pairs[..at].iter().any(|(name, _)| *name == pairs[at].0);
+        if pairs.spilled() || (1..pairs.len()).any(is_repeat) {
+            return pairs_to_json(pairs.iter().cloned()).serialize(serializer);
+        }
+        serializer.collect_map(pairs.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+/// The members of something that serialises as an object.
+pub fn to_object(object: &impl Serialize) -> Map<String, Value> {
+    match serde_json::to_value(object) {
+        Ok(Value::Object(members)) => members,
+        _ => unreachable!("it serialises as an object with text for keys"),
     }
 }
 

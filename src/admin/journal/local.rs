@@ -18,6 +18,7 @@ use crate::engine::journal::{Entry, JournalSnapshot};
 use crate::limits::{JOURNAL_PAGE_BYTES, JOURNAL_PAGE_TIME};
 use crate::model::Problem;
 use crate::model::config::ImposterConfig;
+use crate::model::to_object;
 
 /// An imposter, told apart from earlier and later ones on its port.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -229,7 +230,10 @@ fn scan(
             page.total += 1;
             if expectation.holds_for(entry)? {
                 page.matched += 1;
-                let shown = read.detail.map(|detail| raw(&show(entry, detail)));
+                let shown = read.detail.map(|detail| match detail {
+                    Detail::Request => raw(&entry.recorded()),
+                    Detail::WithOutcome => raw(&show(entry, detail)),
+                });
                 bytes += shown.as_ref().map_or(0, |shown| shown.get().len());
                 page.entries.extend(shown.map(|shown| (entry.unix_micros(), shown)));
             }
@@ -251,7 +255,7 @@ fn raw(value: &impl Serialize) -> Box<RawValue> {
 }
 
 pub(super) fn show(entry: &Entry<'_>, detail: Detail) -> Map<String, Value> {
-    let mut shown = entry.to_json();
+    let mut shown = to_object(&entry.recorded());
     if detail == Detail::Request {
         return shown;
     }

@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::net::SocketAddr;
 
-use serde_json::{Map, Value};
-
 use crate::limits::JOURNAL_SEGMENT_BYTES;
 use crate::model::{HttpRequest, Request};
 
@@ -142,15 +140,23 @@ impl<'a> Entry<'a> {
         })
     }
 
-    /// Mountebank's recorded request.
-    pub fn to_json(&self) -> Map<String, Value> {
-        let mut fields = self.request().to_json();
-        if self.slot.body_omitted {
-            fields.insert("_bodyOmitted".into(), true.into());
+    pub fn recorded(&self) -> Recorded<'a> {
+        Recorded {
+            request: self.request(),
+            body_omitted: self.slot.body_omitted,
+            timestamp: timestamp(self.slot.unix_micros),
         }
-        fields.insert("timestamp".into(), timestamp(self.slot.unix_micros).into());
-        fields
     }
+}
+
+/// Mountebank's recorded request.
+#[derive(serde::Serialize)]
+pub struct Recorded<'a> {
+    #[serde(flatten)]
+    request: Request<'a>,
+    #[serde(rename = "_bodyOmitted", skip_serializing_if = "std::ops::Not::not")]
+    body_omitted: bool,
+    timestamp: String,
 }
 
 /// ISO 8601 in UTC, to the millisecond.
