@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::task::Poll;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -15,9 +16,9 @@ use h2::{Reason, RecvStream, SendStream};
 use http::{HeaderName, HeaderValue, header};
 use tokio::io::AsyncReadExt;
 
-use super::Stream;
 use super::door::{Answer, Client, Serving};
 use super::slow_body::SlowBody;
+use super::{Stream, runtime};
 use crate::codec::http1::Refusal;
 use crate::codec::inflate::inflate_body;
 use crate::limits::{HTTP2_WINDOW_BYTES, MAX_COPIED_BODY_BYTES, MAX_HEAD_BYTES, MAX_HTTP2_STREAMS};
@@ -110,8 +111,9 @@ impl Connection<'_> {
         if bodiless {
             return Ok(());
         }
+        let patience = self.serving.settings.idle_timeout;
         if response.pacing().is_none() {
-            return send_data(&mut frames, response.body().clone(), true).await;
+            return send_data(&mut frames, response.body().clone(), true, patience).await;
         }
         loop {
             let piece = match select(
@@ -124,7 +126,7 @@ impl Connection<'_> {
                 Either::Right(_) => return Ok(()),
             };
             let last = piece.is_none() || body.is_finished();
-            send_data(&mut frames, piece.unwrap_or_default(), last).await?;
+            send_data(&mut frames, piece.unwrap_or_default(), last, patience).await?;
             if last {
                 return Ok(());
             }
@@ -151,7 +153,7 @@ impl Connection<'_> {
         let body = request.body.to_mut();
         loop {
             let patience = self.serving.settings.header_timeout;
-            let Some(next) = super::runtime::timeout(patience, frames.data()).await else {
+            let Some(next) = runtime::timeout(patience, frames.data()).await else {
                 return Ok(Err(Refusal::TooSlow));
             };
             let Some(data) = next.transpose()? else { break };
@@ -211,17 +213,22 @@ fn header_block(head: &http::request::Parts) -> Vec<u8> {
     block
 }
 
-/// Sends a large piece only as fast as the client takes it, so that its request stays counted.
+/// Sends only as fast as the client takes it, so that its request stays counted and nothing piles
+/// up. A client that takes nothing for `patience` loses the stream.
 async fn send_data(
     frames: &mut SendStream<Bytes>,
     mut data: Bytes,
     last: bool,
+    patience: Duration,
 ) -> Result<(), h2::Error> {
-    while data.len() > MAX_COPIED_BODY_BYTES {
+    while data.len() > if last { MAX_COPIED_BODY_BYTES } else { 0 } {
         frames.reserve_capacity(data.len());
-        let room =
-            poll_fn(|context| frames.poll_capacity(context)).await.ok_or(Reason::CANCEL)??;
+        let room = poll_fn(|context| match frames.capacity() {
+            0 => frames.poll_capacity(context),
+            room => Poll::Ready(Some(Ok(room))),
+        });
+        let room = runtime::timeout(patience, room).await.flatten().ok_or(Reason::CANCEL)??;
         frames.send_data(data.split_to(room.min(data.len())), false)?;
     }
-    frames.send_data(data, last)
+    if last { frames.send_data(data, true) } else { Ok(()) }
 }

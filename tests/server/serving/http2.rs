@@ -92,3 +92,22 @@ async fn a_flood_of_reset_streams_costs_only_its_connection() {
     }
     assert_eq!(post(&bystander, "/", "").await.unwrap().0.status, 200);
 }
+
+#[tokio::test]
+async fn a_client_that_stops_reading_loses_its_stream_and_a_reader_gets_every_piece() {
+    let server = Server::start(&["--idle-timeout", "2"]);
+    let large = "0123456789".repeat(20_000);
+    let in_pieces = json!({"is": {"body": large}, "stream": {"bytesPerSecond": 1_000_000}});
+    let port = server.imposter(
+        json!({"stubs": [stub("/whole", json!({"is": {"body": large}})), stub("/paced", in_pieces)]}),
+    );
+    let stalled = async |path: &str| {
+        let request = http::Request::get(format!("http://shop.test{path}")).body(()).unwrap();
+        let mut client = connect(port).await.ready().await.unwrap();
+        let (response, mut stream) = client.send_request(request, true).unwrap();
+        let _unread = response.await.unwrap();
+        std::future::poll_fn(|context| stream.poll_reset(context)).await.unwrap()
+    };
+    assert_eq!(join_all(["/whole", "/paced"].map(&stalled)).await, [h2::Reason::CANCEL; 2]);
+    assert!(post(&connect(port).await, "/paced", "").await.unwrap().1 == large);
+}
