@@ -102,6 +102,29 @@ fn spread_a_few_connections_evenly() {
     assert_eq!(threads.0.lock().unwrap().len(), 12);
 }
 
+struct Touchy;
+
+impl RouteObserver for Touchy {
+    fn note_dispatch(&self, route_id: &str) {
+        assert_ne!(route_id, "sore");
+    }
+}
+
+fn lose_only_one_connection_to_a_panic() {
+    let node = Node::local_with(|settings| settings.shards = Some(1)).unwrap();
+    let port = node.add_imposter(&json!({"protocol": "http"})).unwrap();
+    let route = |id| json!({"id": id, "match": {"path_prefix": format!("/{id}")}, "target": {"port": port}});
+    node.set_routes(&json!([route("sore"), route("fine")])).unwrap();
+    let any_port = "127.0.0.1:0".parse().unwrap();
+    let door = bind_front_door_with_observer(&node, any_port, Arc::new(Touchy)).unwrap();
+    let [bystander, victim] = [0; 2].map(|_| TcpStream::connect(door.local_addr()).unwrap());
+    let is_answered = |mut client: TcpStream, path: &str| {
+        client.write_all(format!("GET {path} HTTP/1.1\r\nHost: a\r\n\r\n").as_bytes()).unwrap();
+        client.peek(&mut [0]).is_ok_and(|count| count > 0)
+    };
+    assert_eq!([is_answered(victim, "/sore"), is_answered(bystander, "/fine")], [false, true]);
+}
+
 /// It is dropped on a runtime's thread, with a client connected and a request still waiting.
 fn stop_while_in_use() {
     let node = Node::local().unwrap();
@@ -132,6 +155,7 @@ fn a_node_works_from_plain_and_async_code_and_leaves_nothing_behind() {
     inside_tokio();
     refuse_to_count_without_the_evidence();
     spread_a_few_connections_evenly();
+    lose_only_one_connection_to_a_panic();
     stop_while_in_use();
 
     // The kernel lists a thread for a moment after it has been joined.

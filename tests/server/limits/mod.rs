@@ -3,7 +3,9 @@
 mod beyond;
 mod configs;
 mod connections;
+mod fleet;
 mod growth;
+mod queues;
 mod requests;
 mod scripts;
 
