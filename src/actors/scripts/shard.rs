@@ -1,6 +1,6 @@
 //! One shard's scripts: decides where each call runs, and hosts the homes that fall to this shard.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,7 +44,8 @@ pub(super) struct Scripts {
     residences: RefCell<HashMap<Home, Rc<Residence>>>,
     /// Scripts that other nodes have sent, so that each is analysed once.
     received: RefCell<HashMap<u128, Script>>,
-    letters_in_hand: Cell<usize>,
+    /// Each call that is running on shared state holds a clone.
+    calls_in_hand: Rc<()>,
 }
 
 /// A home that lives on this shard.
@@ -78,7 +79,7 @@ impl ShardScripts {
             profiles: RefCell::default(),
             residences: RefCell::default(),
             received: RefCell::default(),
-            letters_in_hand: Cell::default(),
+            calls_in_hand: Rc::default(),
         });
         if let Some(mailbox) = services.scripts.claim(index) {
             runtime::spawn(scripts.clone().read_mail(mailbox));
@@ -163,7 +164,10 @@ impl Scripts {
         }
         let order =
             Order { home, state, run: Some((script.clone(), request.clone().into_owned(), input)) };
-        if matches!(owner, Owner::Peer(_)) || self.services.scripts.shard_of(home) != self.index {
+        let is_here =
+            !matches!(owner, Owner::Peer(_)) && self.services.scripts.shard_of(home) == self.index;
+        // With no room, it goes by mail like any other call, and is refused there.
+        if !is_here || !self.has_room() {
             return self.send(owner, &profile, order).await;
         }
         let scripts = self.clone();
@@ -173,7 +177,7 @@ impl Scripts {
         }
         // A client that hangs up must not stop a script halfway through changing shared state.
         let (reply, answer) = oneshot::channel();
-        runtime::spawn(async move { drop(reply.send(obeyed.await)) });
+        self.take_in_hand(async move { drop(reply.send(obeyed.await)) });
         answer.await.map_err(|_| unavailable("this node is stopping"))?
     }
 
@@ -206,13 +210,12 @@ impl Scripts {
 
     async fn read_mail(self: Rc<Self>, mailbox: flume::Receiver<Letter>) {
         while let Ok(letter) = mailbox.recv_async().await {
-            if self.letters_in_hand.get() >= limits::MAX_SHARED_SCRIPT_CALLS {
+            if !self.has_room() {
                 letter.refuse();
                 continue;
             }
-            self.letters_in_hand.update(|letters| letters + 1);
             let scripts = self.clone();
-            runtime::spawn(async move {
+            self.take_in_hand(async move {
                 match letter {
                     Letter::Local(order, reply) => drop(reply.send(scripts.obey(Ok(*order)).await)),
                     Letter::Remote(home, body, responder) => {
@@ -220,9 +223,20 @@ impl Scripts {
                         responder.send(&to_json(&scripts.obey(order).await));
                     }
                 }
-                scripts.letters_in_hand.update(|letters| letters - 1);
             });
         }
+    }
+
+    fn has_room(&self) -> bool {
+        Rc::strong_count(&self.calls_in_hand) <= limits::MAX_SHARED_SCRIPT_CALLS
+    }
+
+    fn take_in_hand(&self, call: impl Future<Output = ()> + 'static) {
+        let counted = self.calls_in_hand.clone();
+        runtime::spawn(async move {
+            call.await;
+            drop(counted);
+        });
     }
 
     fn known(&self, script: Script) -> Script {
