@@ -123,7 +123,11 @@ pub fn list() {
     for workload in workloads::ALL {
         lines.push(line([workload.name, workload.about, workload.kind.unwrap_or_default()]));
     }
-    lines.push(line([lifecycle::NAME, "Start, idle memory, creating stubs", ""]));
+    lines.push(line([
+        lifecycle::NAME,
+        "Start, idle memory, writes, reading journals and statistics",
+        "",
+    ]));
     lines.push(line([HEADLINE, "Every workload that has a kind", ""]));
     print!("{}", table::markdown(&lines));
 }
