@@ -6,7 +6,7 @@ rounds=$1
 shift
 mapfile -t servers < <(realpath "$@")
 scratch=$(mktemp -d)
-trap 'jobs -p | xargs -r kill; rm -r "$scratch"' EXIT
+trap 'jobs -p | xargs -r kill; wait; rm -r "$scratch"' EXIT
 cd "$scratch"
 
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout key.pem -out cert.pem 2>/dev/null

@@ -6,7 +6,7 @@ set -euo pipefail
 rounds=$1
 fissure=$(realpath "$2")
 scratch=$(mktemp -d)
-trap 'jobs -p | xargs -r kill; rm -r "$scratch"' EXIT
+trap 'jobs -p | xargs -r kill; wait; rm -r "$scratch"' EXIT
 cd "$scratch"
 
 names=(static recording cycling transitions)
