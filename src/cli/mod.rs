@@ -10,7 +10,8 @@ mod logging;
 mod pidfile;
 mod remote;
 mod settings;
-pub mod sources;
+pub mod signals;
+mod sources;
 mod start;
 mod stats;
 

@@ -2,16 +2,15 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{MembarrierCommand, membarrier};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::args::values::RuntimeChoice;
 use super::args::{Invocation, Persona};
 use super::logging::{Log, LogOptions};
 use super::pidfile::{self, Pidfile};
+use super::signals::Signals;
 use super::{settings, sources};
 use crate::limits;
 use crate::model::{Problem, ProblemKind};
@@ -31,6 +30,9 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
     let pid_path = pidfile_path(invocation);
     let raised = raise_descriptor_limit();
     prepare_for_threads();
+    let signals = Signals::listen().map_err(|error| {
+        Problem::new(ProblemKind::Internal, format!("cannot listen for signals: {error}"))
+    })?;
     if is_restart {
         pidfile::stop(&pid_path)?;
     }
@@ -58,9 +60,7 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
     let (admin_scheme, door_scheme) = (scheme(settings.admin_tls), scheme(settings.front_door_tls));
     let options = StartOptions { sources, logs: log.book.clone() };
     let node = Node::start(settings, options)?;
-    let mut signals = StopSignals::listen().map_err(|error| {
-        Problem::new(ProblemKind::Internal, format!("cannot listen for signals: {error}"))
-    })?;
+    let stop = signals.once_serving();
     if let Some(address) = node.front_door_addr() {
         tracing::info!("front door at {door_scheme}://{address}");
     }
@@ -73,17 +73,7 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
     // Tools take this file as the sign that everything else is ready.
     pidfile.as_mut().map(Pidfile::publish).transpose()?;
 
-    let received = signals.next();
-    tracing::info!("{received} received; finishing requests in progress");
-    std::thread::spawn(move || {
-        let first_at = Instant::now();
-        let mut received = signals.next();
-        while first_at.elapsed() < limits::SIGNAL_ECHO {
-            received = signals.next();
-        }
-        eprintln!("error: {received} received while stopping; exiting at once");
-        std::process::exit(1);
-    });
+    tracing::info!("{} received; finishing requests in progress", stop.wait());
     node.stop();
     tracing::info!("stopped");
     log.flush();
@@ -119,30 +109,4 @@ fn prepare_for_threads() {
     let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let highest = allowed.min(limits::PREALLOCATED_DESCRIPTORS).saturating_sub(1);
     let _ = rustix::io::fcntl_dupfd_cloexec(io::stderr(), highest as i32);
-}
-
-struct StopSignals {
-    runtime: tokio::runtime::Runtime,
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl StopSignals {
-    fn listen() -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-        let (terminate, interrupt) = {
-            let _inside = runtime.enter();
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
-        };
-        Ok(Self { runtime, terminate, interrupt })
-    }
-
-    fn next(&mut self) -> &'static str {
-        self.runtime.block_on(async {
-            tokio::select! {
-                _ = self.terminate.recv() => "SIGTERM",
-                _ = self.interrupt.recv() => "SIGINT",
-            }
-        })
-    }
 }

@@ -2,11 +2,11 @@ use std::fs;
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::{assert_holds, folder, run};
-use crate::support::{Connection, Server, eventually, free_port};
+use crate::support::{Connection, Server, eventually, fissure, free_port};
 
 fn published_pid(server: &Server, name: &str) -> String {
     eventually("the pidfile appears", || fs::read_to_string(server.dir.path().join(name)).ok())
@@ -21,6 +21,21 @@ fn a_signal_removes_the_pidfile_and_exits_cleanly() {
         assert_eq!(server.wait_for_exit().code(), Some(0));
         assert_eq!(fs::read_dir(server.dir.path()).unwrap().count(), 0);
     }
+}
+
+/// As the first process of a container it would never die of a signal that it does not handle.
+#[test]
+fn a_signal_is_handled_while_the_start_waits_for_a_config() {
+    let (dir, silent) = (folder(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}/mocks.json", silent.local_addr().unwrap());
+    let mut command = fissure(dir.path());
+    let child = command.args(["--port", "0", "--imposters", &url]).stderr(Stdio::piped());
+    let child = child.stdout(Stdio::null()).spawn().unwrap();
+    let _fetching = silent.accept().unwrap();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(1));
+    assert_holds(&String::from_utf8_lossy(&ended.stderr), &["SIGTERM received while starting"]);
 }
 
 #[test]
