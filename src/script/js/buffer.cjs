@@ -26,7 +26,7 @@ function fromBase64(text) {
 }
 
 /** @type {Codec} */
-const utf8 = { encode: native.encodeUtf8, decode: (bytes) => native.decodeText(bytes, 'utf-8') };
+const utf8 = { encode: native.encodeUtf8, decode: native.decodeUtf8 };
 /** @type {Codec} */
 const latin1 = { encode: (text) => new Uint8Array(charCodes(text)), decode: fromCharCodes };
 /** @type {Codec} */

@@ -58,7 +58,9 @@ export function perform(
 ): void;
 
 export function encodeUtf8(text: string): Bytes;
-export function decodeText(data: Uint8Array, label: string): string;
+export function decodeUtf8(data: Uint8Array): string;
+export function encodingName(label: string): string;
+export function decodePiece(data: Uint8Array, label: string, isFatal: boolean, isLast: boolean): string | undefined;
 export function digest(hash: string, data: Uint8Array): Bytes;
 export function hmac(hash: string, data: Uint8Array, key: Uint8Array): Bytes;
 export function pbkdf2(hash: string, secret: Uint8Array, salt: Uint8Array, rounds: number, length: number): Bytes;

@@ -3,4 +3,4 @@
 const native = require('./native.cjs');
 
 /** The file's text, without a byte order mark. @param {string} file */
-module.exports = (file) => native.decodeText(native.file('open', file), 'utf-8').replace(/^\ufeff/, '');
+module.exports = (file) => native.decodeUtf8(native.file('open', file)).replace(/^\ufeff/, '');

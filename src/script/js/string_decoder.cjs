@@ -39,4 +39,4 @@ class StringDecoder {
   }
 }
 
-module.exports = { StringDecoder };
+module.exports = { StringDecoder, unfinished };

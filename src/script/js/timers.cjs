@@ -31,6 +31,8 @@ function deliver(handle, kind, details) {
 
 class Timeout {
   #handle = 0;
+  /** Its first handle, which stands for it as a number. Each refresh takes a new one. */
+  #id = 0;
   #fire;
   #ms;
   #repeats;
@@ -51,6 +53,8 @@ class Timeout {
       this.#fire();
     };
     this.#handle = open((handle) => native.perform(handle, 'timer', this.#ms), tick);
+    this.#id ||= this.#handle;
+    tick.timerId = this.#id;
     return this;
   }
 
@@ -69,7 +73,7 @@ class Timeout {
   }
 
   [Symbol.toPrimitive]() {
-    return this.#handle;
+    return this.#id;
   }
 }
 
@@ -85,7 +89,11 @@ const setImmediate = (callback, ...values) => new Timeout(callback, 0, values, f
 
 /** @param {unknown} timer */
 function clearTimeout(timer) {
-  if (timer instanceof Timeout || typeof timer === 'number') close(Number(timer));
+  if (timer instanceof Timeout) timer.close();
+  if (typeof timer !== 'number' && typeof timer !== 'string') return;
+  for (const [handle, listener] of listeners) {
+    if (Reflect.get(listener, 'timerId') === Number(timer)) return close(handle);
+  }
 }
 
 const promises = {

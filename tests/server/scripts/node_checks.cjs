@@ -1,5 +1,5 @@
 // Each expression beside the value that Node gives it. Run under Node, this file reports nothing too.
-/* global Buffer, URL, URLSearchParams, TextEncoder, TextDecoder, Headers, structuredClone, process, setTimeout */
+/* global Buffer, URL, URLSearchParams, TextEncoder, TextDecoder, Headers, structuredClone, process, setTimeout, setInterval, clearInterval */
 
 const assert = require('assert');
 const crypto = require('node:crypto');
@@ -14,6 +14,12 @@ const zlib = require('zlib');
 
 const after = (value, change) => (change(value), value);
 const thrown = (work) => Promise.resolve().then(work).then(() => 'nothing', (error) => error.code ?? error.name);
+
+function byteByByte(label, hex) {
+  const decoder = new TextDecoder(label);
+  const pieces = [...Buffer.from(hex, 'hex')].map((byte) => decoder.decode(Uint8Array.of(byte), { stream: true }));
+  return pieces.join('') + decoder.decode();
+}
 
 const CHECKS = [
   [() => ['hex', 'base64', 'base64url', 'latin1'].map((name) => Buffer.from('é?>~').toString(name)), ['c3a93f3e7e', 'w6k/Pn4=', 'w6k_Pn4', 'Ã©?>~']],
@@ -49,6 +55,22 @@ const CHECKS = [
   [() => after([], (seen) => after(new EventEmitter().once('e', (n) => seen.push(n)).on('e', (n) => seen.push(-n)), (e) => e.emit('e', 1) && e.emit('e', 2))), [1, -1, -2]],
   [() => thrown(() => new EventEmitter().emit('error', new RangeError())), 'RangeError'],
   [() => [new StringDecoder()].flatMap((decoder) => [[0x61, 0xe2, 0x82], [0xac]].map((bytes) => decoder.write(Buffer.from(bytes)))), ['a', '€']],
+  [() => crypto.pbkdf2Sync('password', 'salt', 2, 300, 'sha1').toString('hex', 296), 'deb53924'],
+  [() => thrown(() => new TextDecoder('utf8', { fatal: true }).decode(Buffer.from('61c3', 'hex'))), 'ERR_ENCODING_INVALID_ENCODED_DATA'],
+  [() => [new TextDecoder('latin1').encoding, new TextDecoder('utf-8', { ignoreBOM: true }).decode(Buffer.from('\ufeffa'))], ['windows-1252', '\ufeffa']],
+  [() => [byteByByte('utf-8', 'efbbbf61efbbbff09f9880e0806261c3'), byteByByte('utf-16le', 'fffe61003dd800de')], ['a\ufeff😀\ufffd\ufffdba\ufffd', 'a😀']],
+  [
+    () =>
+      new Promise((resolve) => {
+        let ticks = 0;
+        const id = Number(setInterval(() => {
+          if (++ticks !== 2) return;
+          clearInterval(id);
+          setTimeout(() => resolve(ticks), 5);
+        }));
+      }),
+    2,
+  ],
   [() => [new TextDecoder().decode(new TextEncoder().encode('\ufeffé')), new TextDecoder('latin1').decode(new Uint8Array([0xe9]))], ['é', 'é']],
   [() => [/(\d)(x)?/.test('a1'), /z/.test('a'), RegExp.$1, RegExp.$2, 'b7'.replace(/b(.)/, '') + RegExp.$1], [true, false, '1', '', '7']],
   [() => [...new Headers([['B', '1'], ['a', '2'], ['b', '3']])], [['a', '2'], ['b', '1, 3']]],

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::num::NonZeroU32;
 
+use encoding_rs::Encoding;
 use flate2::{Compression, bufread};
 use md5::Digest;
 use ring::rand::{SecureRandom, SystemRandom};
@@ -23,11 +24,32 @@ const STEP_BYTES: usize = 16 << 10;
 /// Key stretching cannot be paused, and this many rounds take about 25 ms.
 const MAX_PBKDF2_ROUNDS: u32 = 100_000;
 
-pub fn decode_text<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
-    let label = call.text(1)?;
-    let encoding = encoding_rs::Encoding::for_label(label.as_bytes());
-    let encoding = encoding.ok_or_else(|| call.throw(format!("unknown encoding `{label}`")))?;
-    call.give(encoding.decode_without_bom_handling(&call.bytes(0)?).0.as_ref())
+/// Each block of a key takes all the rounds again, so a longer key than this may have fewer.
+const PBKDF2_BYTES_AT_MAX_ROUNDS: u32 = 256;
+
+pub fn decode_utf8<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
+    call.give(encoding_rs::UTF_8.decode_without_bom_handling(&call.bytes(0)?).0.as_ref())
+}
+
+fn encoding(call: &Call<'_, '_>, argument: usize) -> Result<&'static Encoding> {
+    let label = call.text(argument)?;
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or_else(|| call.throw(format!("unknown encoding `{label}`")))
+}
+
+pub fn encoding_name<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
+    call.give(encoding(call, 0)?.name().to_ascii_lowercase())
+}
+
+/// Leaves out a character that is cut short, unless the piece is the last. Gives nothing for
+/// malformed bytes if they are fatal.
+pub fn decode_piece<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
+    let (bytes, is_fatal, is_last) = (call.bytes(0)?, call.get::<bool>(2)?, call.get(3)?);
+    let mut decoder = encoding(call, 1)?.new_decoder_without_bom_handling();
+    let room = decoder.max_utf8_buffer_length(bytes.len());
+    let mut text = String::with_capacity(room.ok_or_else(|| call.throw("too much to decode"))?);
+    let (_, _, is_malformed) = decoder.decode_to_string(&bytes, &mut text, is_last);
+    call.give((!(is_fatal && is_malformed)).then_some(text))
 }
 
 /// The hash named by the first argument, for each of its uses.
@@ -66,7 +88,12 @@ pub fn pbkdf2<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
     let rounds = NonZeroU32::new(call.get(3)?).filter(|rounds| rounds.get() <= MAX_PBKDF2_ROUNDS);
     let rounds = rounds
         .ok_or_else(|| call.throw(format!("iterations must be from 1 to {MAX_PBKDF2_ROUNDS}")))?;
-    let mut key = vec![0; call.get::<u8>(4)?.into()];
+    let longest = MAX_PBKDF2_ROUNDS * PBKDF2_BYTES_AT_MAX_ROUNDS / rounds;
+    let length =
+        Some(call.get::<u32>(4)?).filter(|length| *length <= longest).ok_or_else(|| {
+            call.throw(format!("with {rounds} iterations, keylen may be {longest} at most"))
+        })?;
+    let mut key = vec![0; length as usize];
     pbkdf2::derive(algorithm(call)?.1, rounds, &call.bytes(2)?, &call.bytes(1)?, &mut key);
     call.give_bytes(&key)
 }
