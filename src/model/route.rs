@@ -156,6 +156,10 @@ fn read_route(written: &Value) -> Result<Route, RouteFault> {
     if let Some(cause) = why_unmatchable(&route.clauses) {
         route.warnings.push(format!("route `{}` never matches: {cause}", route.id));
     }
+    if route.target.port == 0 {
+        let advice = "no imposter has port 0; set `target.port` to an imposter's";
+        route.warnings.push(format!("route `{}` leads nowhere: {advice}", route.id));
+    }
     Ok(route)
 }
 
@@ -259,6 +263,12 @@ mod tests {
             assert!(warnings(json!({ "path_prefix": prefix })).contains("write `path_prefix`"));
         }
         assert_eq!(warnings(json!({"host": "[::1]", "path_prefix": "/a:b/c%20d"})), "");
+    }
+
+    #[test]
+    fn a_target_that_no_imposter_can_have_gives_a_warning() {
+        let routes = parse(json!([{"id": "a", "target": {"port": 0}}])).unwrap();
+        assert!(routes[0].warnings[0].contains("`target.port`"));
     }
 
     #[test]

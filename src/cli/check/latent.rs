@@ -9,6 +9,7 @@ use crate::engine::response::TableSource;
 use crate::model::config::COMPARISONS;
 use crate::model::{Problem, Protocol};
 use crate::script::{Hook, Script};
+use crate::select::JsonPath;
 
 /// A value as it was written, and its path in the imposter.
 struct Place<'a> {
@@ -68,6 +69,7 @@ impl Search {
     fn predicate(&mut self, predicate: &Place<'_>) {
         predicate.each(&["not", "and", "or"]).iter().for_each(|inner| self.predicate(inner));
         self.scripts(predicate, "inject", Hook::Predicate);
+        predicate.each(&["jsonpath"]).iter().for_each(|it| self.jsonpath(it));
         let heeds_case = predicate.value["caseSensitive"] == true
             && predicate.value["keyCaseSensitive"] != false;
         let (protocol, known) = (self.protocol.name(), self.protocol.request_fields());
@@ -92,6 +94,7 @@ impl Search {
             self.scripts(&proxy, "addDecorateBehavior", Hook::Decorate);
             for generator in proxy.each(&["predicateGenerators"]) {
                 self.scripts(&generator, "inject", Hook::Generator);
+                generator.each(&["jsonpath"]).iter().for_each(|it| self.jsonpath(it));
             }
         }
         for behavior in response.each(&["behaviors", "_behaviors"]) {
@@ -104,7 +107,21 @@ impl Search {
             if !behavior.value["wait"].as_str().is_some_and(starts_as_number) {
                 self.scripts(&behavior, "wait", Hook::Wait);
             }
+            behavior.each(&["copy"]).iter().for_each(|copy| self.selection(copy));
             behavior.each(&["lookup"]).iter().for_each(|lookup| self.lookup(lookup));
+        }
+    }
+
+    fn selection(&mut self, holder: &Place<'_>) {
+        for using in holder.each(&["using"]).iter().filter(|it| it.value["method"] == "jsonpath") {
+            self.jsonpath(using);
+        }
+    }
+
+    fn jsonpath(&mut self, holder: &Place<'_>) {
+        for Place { value, path } in holder.each(&["selector"]) {
+            let fault = value.as_str().and_then(|text| JsonPath::new(text).fault());
+            fault.into_iter().for_each(|fault| self.note(&path, fault));
         }
     }
 
@@ -116,6 +133,7 @@ impl Search {
     }
 
     fn lookup(&mut self, lookup: &Place<'_>) {
+        lookup.each(&["key"]).iter().for_each(|key| self.selection(key));
         let csv = &lookup.value["fromDataSource"]["csv"];
         let text = |key| csv[key].as_str().unwrap_or_default();
         let source = TableSource {

@@ -90,6 +90,14 @@ impl JsonPath {
         Self { source, steps, is_too_intricate, fold_keys, fold_values }
     }
 
+    /// Why it will select nothing from any document.
+    pub fn fault(&self) -> Option<String> {
+        self.steps.is_none().then(|| match self.is_too_intricate {
+            true => self.too_intricate().message,
+            false => format!("the jsonpath `{}` does not parse, so it finds nothing", self.source),
+        })
+    }
+
     /// Whether it only follows names, which is quicker than looking up an earlier result.
     pub fn is_plain(&self) -> bool {
         self.steps.iter().flatten().all(|step| matches!(step, Step::Name(_)))

@@ -68,20 +68,25 @@ stubs:
               into: ROW
           - lookup: {<<: *lookup, fromDataSource: {csv: {path: absent.csv, keyColumn: id}}}
           - lookup: {<<: *lookup, fromDataSource: {csv: {path: rows.csv, keyColumn: sku}}}
+          - copy: {from: body, into: ID, using: {method: jsonpath, selector: '$.a[0'}}
+  - predicates: [{equals: {body: 1}, jsonpath: {selector: '$[?(@.a ==)]'}}]
+    responses: [is: {}]
 ";
 
 #[test]
 fn faults_that_only_a_request_would_meet_are_warnings() {
     let dir = folder(&[("m.yaml", LATENT), ("rows.csv", "id,name\n1,kettle\n")]);
     let report = run(dir.path(), "check -i m.yaml").success();
-    let expected: [&[&str]; 7] = [
+    let expected: [&[&str]; 9] = [
         &["m.yaml:4: stubs[0].predicates[0].not.equals.url", "no such field", "path"],
         &["m.yaml:5: stubs[0].predicates[1].inject", "SyntaxError"],
         &["m.yaml:7: stubs[0].responses[0].inject", "SyntaxError"],
         &["m.yaml:11: stubs[0].responses[1]._behaviors.decorate[1]", "invalid rhai script"],
         &["m.yaml:18:", "there is no file absent.csv"],
         &["m.yaml:19:", "no column named sku"],
-        &["ok: 0 errors, 6 warnings"],
+        &["m.yaml:20: stubs[0].responses[2].behaviors[3].copy.using.selector", "does not parse"],
+        &["m.yaml:21: stubs[1].predicates[0].jsonpath.selector", "does not parse"],
+        &["ok: 0 errors, 8 warnings"],
     ];
     assert_eq!(report.lines().count(), expected.len(), "{report}");
     report.lines().zip(expected).for_each(|(line, parts)| assert_holds(line, parts));
