@@ -23,6 +23,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_eq!(replies.matches("message queued").count(), messages.len());
     for mail in messages {
         assert!(!mail.to.is_empty());
-        assert_eq!(mail.to_json([127, 0, 0, 1].into())["envelopeFrom"], mail.from);
+        assert_eq!(mail.to_fields([127, 0, 0, 1].into()).all()["envelopeFrom"], mail.from);
     }
 });

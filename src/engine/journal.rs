@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use crossbeam_utils::CachePadded;
 
 use self::segment::Slot;
-pub use self::segment::{Entry, Outcome, Segment, timestamp};
+pub use self::segment::{Entry, Outcome, Recorded, Segment, timestamp};
 use crate::limits::JOURNAL_SEGMENT_BYTES;
 use crate::model::Request;
 

@@ -3,6 +3,7 @@
 pub mod cluster_settings;
 pub mod config;
 mod dialect;
+mod fields;
 pub mod flow;
 pub mod headers;
 pub mod json;
@@ -17,6 +18,7 @@ pub mod settings;
 pub mod size;
 
 pub use dialect::Dialect;
+pub use fields::Fields;
 pub use headers::{Header, Headers};
 pub use problem::{Problem, ProblemKind};
 pub use protocol::Protocol;

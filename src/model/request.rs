@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::Fields;
 use super::headers::{Headers, pairs_to_json};
 use crate::limits::MAX_QUERY_PAIRS;
 
@@ -18,8 +19,7 @@ use crate::limits::MAX_QUERY_PAIRS;
 #[serde(untagged)]
 pub enum Request<'a> {
     Http(HttpRequest<'a>),
-    /// A tcp or smtp request, as the fields that Mountebank gives it.
-    Fields(Cow<'a, Map<String, Value>>),
+    Fields(Fields),
 }
 
 /// Borrows from the read buffer until something has to wait, and is then copied once.
@@ -48,7 +48,7 @@ impl Request<'_> {
     pub fn into_owned(self) -> Request<'static> {
         match self {
             Self::Http(request) => Request::Http(request.into_owned()),
-            Self::Fields(fields) => Request::Fields(Cow::Owned(fields.into_owned())),
+            Self::Fields(fields) => Request::Fields(fields),
         }
     }
 

@@ -1,6 +1,5 @@
 //! Serves one connection of an `smtp` imposter. Each message is a request, and each is accepted.
 
-use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 
@@ -28,8 +27,8 @@ pub(super) async fn serve(
         let (used, event) = conversation.read(inbox.bytes(), &mut replies);
         inbox.consume(used);
         if let Event::Message(mail) = &event {
-            let fields = mail.to_json(client.peer.ip());
-            if client.answer(Request::Fields(Cow::Owned(fields))).await.is_none() {
+            let fields = mail.to_fields(client.peer.ip());
+            if client.answer(Request::Fields(fields)).await.is_none() {
                 return Ok(());
             }
             continue;

@@ -1,6 +1,5 @@
 //! Serves one connection of a `tcp` imposter. Each read is a request, unless a resolver says to wait.
 
-use std::borrow::Cow;
 use std::io;
 use std::net::SocketAddr;
 
@@ -55,5 +54,5 @@ pub fn tcp_request(peer: SocketAddr, data: &[u8], binary: bool) -> Request<'stat
     fields.insert("requestFrom".into(), request_from(peer).into());
     fields.insert("data".into(), data.into());
     fields.insert("ip".into(), peer.ip().to_string().into());
-    Request::Fields(Cow::Owned(fields))
+    Request::Fields(fields.into())
 }

@@ -68,7 +68,7 @@ pub(super) async fn exchange(
         Request::Fields(fields) => {
             let exchange = Box::pin(runtime::timeout(
                 proxy.timeout,
-                over_tcp(call, proxy, endpoint, fields, trail),
+                over_tcp(call, proxy, endpoint, fields.all(), trail),
             ));
             exchange.await.unwrap_or(Err(UpstreamError::TimedOut))
         }

@@ -63,11 +63,7 @@ impl Order {
     ) -> Result<Self, Problem> {
         let WireOrder { state, run } = from_json(body)?;
         let run = run.map(|(hook, source, fields, input)| {
-            (
-                known(Script::new(hook, &source)),
-                Request::Fields(Cow::Owned(fields)),
-                input.into_owned(),
-            )
+            (known(Script::new(hook, &source)), Request::Fields(fields.into()), input.into_owned())
         });
         Ok(Self { home, state, run })
     }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value, json};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Filter;
+use super::shown::{Detail, raw, show};
 use super::verify::{Closest, Expectation};
 use crate::admin::inheritance::{self, Part, Shortfall};
 use crate::admin::{AdminState, off_thread};
@@ -18,7 +17,6 @@ use crate::engine::journal::{Entry, JournalSnapshot};
 use crate::limits::{JOURNAL_PAGE_BYTES, JOURNAL_PAGE_TIME};
 use crate::model::Problem;
 use crate::model::config::ImposterConfig;
-use crate::model::to_object;
 
 /// An imposter, told apart from earlier and later ones on its port.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -38,14 +36,6 @@ impl Target {
         let imposter = view.installed.catalog.imposters.get(&self.port)?;
         (imposter.config.created == self.created).then(|| imposter.clone())
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) enum Detail {
-    /// Mountebank's recorded request.
-    Request,
-    /// With how it was answered, and a body that is not text in base64.
-    WithOutcome,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -230,10 +220,7 @@ fn scan(
             page.total += 1;
             if expectation.holds_for(entry)? {
                 page.matched += 1;
-                let shown = read.detail.map(|detail| match detail {
-                    Detail::Request => raw(&entry.recorded()),
-                    Detail::WithOutcome => raw(&show(entry, detail)),
-                });
+                let shown = read.detail.map(|detail| show(entry, detail));
                 bytes += shown.as_ref().map_or(0, |shown| shown.get().len());
                 page.entries.extend(shown.map(|shown| (entry.unix_micros(), shown)));
             }
@@ -248,31 +235,4 @@ fn scan(
     }
     page.closest = expectation.into_closest();
     Ok(page)
-}
-
-fn raw(value: &impl Serialize) -> Box<RawValue> {
-    to_raw_value(value).expect("a JSON value serialises")
-}
-
-pub(super) fn show(entry: &Entry<'_>, detail: Detail) -> Map<String, Value> {
-    let mut shown = to_object(&entry.recorded());
-    if detail == Detail::Request {
-        return shown;
-    }
-    let request = entry.request();
-    if let Some(http) = request.http().filter(|http| str::from_utf8(&http.body).is_err()) {
-        shown.insert("body".into(), BASE64_STANDARD.encode(&http.body).into());
-        shown.insert("_mode".into(), "binary".into());
-    }
-    let outcome = entry.outcome();
-    if let Some(status) = outcome.status {
-        shown.insert("status".into(), status.into());
-        shown.insert("latencyMs".into(), (outcome.latency_micros / 1000).into());
-    }
-    let matched = match outcome.stub {
-        Some(index) => Some(json!({ "matched": true, "stubIndex": index })),
-        None => outcome.status.map(|_| json!({ "matched": false })),
-    };
-    shown.extend(matched.map(|matched| ("matchOutcome".to_owned(), matched)));
-    shown
 }

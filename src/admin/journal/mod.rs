@@ -4,6 +4,7 @@ mod cursors;
 mod filter;
 mod gather;
 mod local;
+mod shown;
 mod verify;
 
 use std::collections::BTreeMap;
@@ -17,8 +18,9 @@ use utoipa_axum::routes;
 pub(super) use self::cursors::Cursors;
 pub use self::filter::Filter;
 pub(super) use self::gather::{Question, serve_members};
+use self::local::Read;
 pub(super) use self::local::Target;
-use self::local::{Detail, Read};
+use self::shown::Detail;
 pub use super::members::Gathered;
 use super::views::{Form, Viewer, push_array};
 use super::write::WriteAnswer;

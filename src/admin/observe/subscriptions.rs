@@ -7,13 +7,12 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use uuid::Uuid;
 
 use crate::actors::shard::{RequestEvent, Tap};
 use crate::admin::journal::Filter;
 use crate::admin::{AdminState, compute};
-use crate::engine::journal::timestamp;
+use crate::engine::journal::Recorded;
 use crate::limits::{EVENT_BATCH_BYTES, EVENT_MAILBOX, EVENT_POLL, EVENT_SUBSCRIPTION};
 use crate::model::Problem;
 
@@ -78,7 +77,7 @@ pub(super) async fn collect(admin: &AdminState, poll: Poll) -> Result<Batch, Pro
                     .is_some_and(|imposter| poll.filter.accepts(imposter, &event.request))
         };
         Ok(Batch {
-            events: taken.into_iter().filter(wanted).map(|event| show(&event, in_fleet)).collect(),
+            events: taken.into_iter().filter(wanted).map(|event| show(event, in_fleet)).collect(),
             missed,
             is_first: false,
         })
@@ -86,13 +85,20 @@ pub(super) async fn collect(admin: &AdminState, poll: Poll) -> Result<Batch, Pro
     .await
 }
 
-fn show(event: &RequestEvent, in_fleet: bool) -> String {
-    let mut request = event.request.to_json();
-    request.insert("timestamp".into(), timestamp(event.unix_micros).into());
+fn show(event: RequestEvent, in_fleet: bool) -> String {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Shown {
+        port: u16,
+        flow_id: String,
+        index: u64,
+        request: Recorded<'static>,
+    }
+    let RequestEvent { port, flow_id, index, unix_micros, request } = event;
     // Members number their entries apart, so in a fleet `since` takes a time.
-    let index = if in_fleet { event.unix_micros } else { event.index };
-    json!({"port": event.port, "flowId": event.flow_id, "index": index, "request": request})
-        .to_string()
+    let index = if in_fleet { unix_micros } else { index };
+    let shown = Shown { port, flow_id, index, request: Recorded::new(request, unix_micros) };
+    serde_json::to_string(&shown).expect("a request has text for keys")
 }
 
 async fn subscribe(admin: &AdminState, poll: &Poll) {

@@ -46,7 +46,7 @@ pub fn read(directory: &Path, max_bytes: usize) -> Result<Vec<(u64, Request<'sta
 fn request(saved: Value) -> Request<'static> {
     let (Some(method), Some(path)) = (saved["method"].as_str(), saved["path"].as_str()) else {
         let fields = saved.as_object().cloned().unwrap_or_default();
-        return Request::Fields(Cow::Owned(fields));
+        return Request::Fields(fields.into());
     };
     let query = form_urlencoded::Serializer::new(String::new())
         .extend_pairs(pairs(&saved["query"]))

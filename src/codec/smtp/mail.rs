@@ -6,7 +6,11 @@ use mail_parser::{
     Addr, HeaderName, HeaderValue, Message, MessageParser, MessagePart, MimeHeaders, PartType,
 };
 use md5::{Digest, Md5};
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::value::to_raw_value;
+use serde_json::{Value, json};
+
+use crate::model::Fields;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Mail {
@@ -16,7 +20,7 @@ pub struct Mail {
 }
 
 impl Mail {
-    pub fn to_json(&self, sender: IpAddr) -> Map<String, Value> {
+    pub fn to_fields(&self, sender: IpAddr) -> Fields {
         // The library gives nothing for an empty message, and its accessors need a first part.
         let empty = || Message { parts: vec![MessagePart::default()], ..Message::default() };
         let message = MessageParser::default().parse(&self.content).unwrap_or_else(empty);
@@ -49,9 +53,12 @@ impl Mail {
                 "html",
                 joined(message.html_bodies().filter(|part| matches!(part.body, PartType::Html(_)))),
             ),
-            ("attachments", message.attachments().map(attachment).collect()),
         ];
-        fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        let attachments: Vec<_> = message.attachments().map(attachment).collect();
+        Fields::new(
+            fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+            Some(to_raw_value(&attachments).expect("an attachment has text for keys")),
+        )
     }
 }
 
@@ -101,18 +108,34 @@ fn joined<'a>(parts: impl Iterator<Item = &'a MessagePart<'a>>) -> Value {
     texts.join("\n").replace("\r\n", "\n").trim().into()
 }
 
-fn attachment(part: &MessagePart<'_>) -> Value {
-    let content_type = part.content_type().map_or("application/octet-stream".into(), |kind| {
-        format!("{}/{}", kind.ctype(), kind.subtype().unwrap_or_default())
-    });
-    let checksum = u128::from_be_bytes(Md5::digest(part.contents()).into());
-    json!({
-        "type": "attachment",
-        "content": {"type": "Buffer", "data": part.contents()},
-        "contentType": content_type,
-        "contentDisposition": part.content_disposition().map_or("attachment", |disposition| disposition.ctype()),
-        "filename": part.attachment_name(),
-        "checksum": format!("{checksum:032x}"),
-        "size": part.contents().len(),
-    })
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "attachment", rename_all = "camelCase")]
+struct Attachment<'a> {
+    content: Buffer<'a>,
+    content_type: String,
+    content_disposition: &'a str,
+    filename: Option<&'a str>,
+    checksum: String,
+    size: usize,
+}
+
+/// Bytes as Node writes them in JSON.
+#[derive(Serialize)]
+#[serde(tag = "type")]
+struct Buffer<'a> {
+    data: &'a [u8],
+}
+
+fn attachment<'a>(part: &'a MessagePart<'_>) -> Attachment<'a> {
+    let data = part.contents();
+    Attachment {
+        content: Buffer { data },
+        content_type: part.content_type().map_or("application/octet-stream".into(), |kind| {
+            format!("{}/{}", kind.ctype(), kind.subtype().unwrap_or_default())
+        }),
+        content_disposition: part.content_disposition().map_or("attachment", |it| it.ctype()),
+        filename: part.attachment_name(),
+        checksum: format!("{:032x}", u128::from_be_bytes(Md5::digest(data).into())),
+        size: data.len(),
+    }
 }

@@ -1,10 +1,9 @@
 //! Recorded requests, kept as the bytes that arrived and rendered only when read.
 
-use std::borrow::Cow;
 use std::net::SocketAddr;
 
 use crate::limits::JOURNAL_SEGMENT_BYTES;
-use crate::model::{HttpRequest, Request};
+use crate::model::{Fields, HttpRequest, Request};
 
 /// How a request ended.
 #[derive(
@@ -128,7 +127,7 @@ impl<'a> Entry<'a> {
     pub fn request(&self) -> Request<'a> {
         let [method, target, headers, body] = self.parts();
         let Some(peer) = self.slot.peer else {
-            return Request::Fields(Cow::Owned(serde_json::from_slice(body).unwrap_or_default()));
+            return Request::Fields(Fields::parse(body).unwrap_or_default());
         };
         Request::Http(HttpRequest {
             method: String::from_utf8_lossy(method),
@@ -142,9 +141,8 @@ impl<'a> Entry<'a> {
 
     pub fn recorded(&self) -> Recorded<'a> {
         Recorded {
-            request: self.request(),
             body_omitted: self.slot.body_omitted,
-            timestamp: timestamp(self.slot.unix_micros),
+            ..Recorded::new(self.request(), self.slot.unix_micros)
         }
     }
 }
@@ -153,10 +151,16 @@ impl<'a> Entry<'a> {
 #[derive(serde::Serialize)]
 pub struct Recorded<'a> {
     #[serde(flatten)]
-    request: Request<'a>,
+    pub request: Request<'a>,
     #[serde(rename = "_bodyOmitted", skip_serializing_if = "std::ops::Not::not")]
     body_omitted: bool,
     timestamp: String,
+}
+
+impl<'a> Recorded<'a> {
+    pub fn new(request: Request<'a>, unix_micros: u64) -> Self {
+        Self { request, body_omitted: false, timestamp: timestamp(unix_micros) }
+    }
 }
 
 /// ISO 8601 in UTC, to the millisecond.

@@ -80,7 +80,7 @@ impl Field {
                 Actual::sent(&made)
             }
             (Self::Other { name, fold }, Request::Fields(fields)) => {
-                Actual::member_of(fields, name, *fold)
+                Actual::member_of(fields.including(name), name, *fold)
             }
             _ => Actual::Absent,
         })

@@ -84,7 +84,7 @@ impl Selector {
     fn text<'a>(&self, request: &'a Request<'_>) -> Option<Cow<'a, str>> {
         let request = match request {
             Request::Http(request) => request,
-            Request::Fields(fields) => return self.text_in(fields),
+            Request::Fields(fields) => return self.text_in(fields.including(self.names.first()?)),
         };
         let named = |name: &str, (key, value): (Cow<'_, str>, Cow<'a, str>)| {
             key.eq_ignore_ascii_case(name).then_some(value)

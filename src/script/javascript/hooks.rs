@@ -181,6 +181,7 @@ impl<'js> Run<'_, 'js> {
                 .iter()
                 .try_for_each(|name| fill(name, &|| http_field(&self.ctx, http, name))),
             Request::Fields(fields) => fields
+                .all()
                 .iter()
                 .try_for_each(|(name, value)| fill(name, &|| to_js(&self.ctx, value).map(Some))),
         }

@@ -20,7 +20,7 @@ fn check(request: &Request<'_>, holding: Value, failing: Value) {
 }
 
 fn fields(fields: Value) -> Request<'static> {
-    Request::Fields(std::borrow::Cow::Owned(fields.as_object().unwrap().clone()))
+    Request::Fields(fields.as_object().unwrap().clone().into())
 }
 
 #[test]
