@@ -64,6 +64,9 @@ pub const SOCKET_TURN: u8 = 16;
 /// Readiness events taken from the kernel at once.
 pub const EVENT_BATCH: usize = 1_024;
 
+/// Tasks of a batch that run before a shard looks for wakes from other threads: some 50 µs of work.
+pub const TASK_GROUP: usize = 8;
+
 /// How long a shard waits in its readiness set before parking through its executor, which costs
 /// more system calls per wake. Longer than a kernel tick, so that the wait arms no hardware timer.
 pub const HOT_WAIT: Duration = Duration::from_millis(50);

@@ -26,7 +26,7 @@ pub use self::executor::glommio_obstacle;
 pub(super) use self::readiness::{Direction, Readiness};
 pub use self::tasks::Scope;
 pub use self::timers::Sleep;
-use crate::limits::{DEADLINE_SWEEP, EVENT_BATCH};
+use crate::limits::{DEADLINE_SWEEP, EVENT_BATCH, TASK_GROUP};
 use crate::model::settings::RuntimeKind;
 
 const DOORBELL: Token = Token(usize::MAX);
@@ -134,6 +134,9 @@ async fn drive(kind: RuntimeKind, mut poll: mio::Poll) -> io::Result<()> {
         spin.note(&events);
         with_reactor(|reactor| reactor.wake_tasks(&events, resting_since));
 
+        while with_reactor(Reactor::release_group) {
+            requeue().await;
+        }
         for _ in 0..ROUNDS_PER_BATCH {
             requeue().await;
             if with_reactor(|reactor| reactor.turn_offered.take()) || !any_runnable() {
@@ -158,13 +161,17 @@ impl Reactor {
             self.idle.set(self.idle.get() + rested);
         }
         self.timers.wake_due(now);
-        for event in events {
-            match event.token() {
-                DOORBELL => self.tasks.answer_doorbell(),
-                ALARM => {}
-                _ => self.sources.note(event),
-            }
-        }
+        let of_sockets = events.iter().filter(|event| ![DOORBELL, ALARM].contains(&event.token()));
+        self.tasks.hold(|| of_sockets.for_each(|event| self.sources.note(event)));
+    }
+
+    /// Queues the next few tasks of a batch, behind any that another thread has woken. Those have
+    /// waited for a turn once already, and an admin call or a fleet's reply may need several.
+    /// Returns whether the batch has more.
+    fn release_group(&self) -> bool {
+        self.tasks.answer_doorbell();
+        // A task that has stepped aside would otherwise run again after every group.
+        self.tasks.release(if self.turn_offered.get() { usize::MAX } else { TASK_GROUP })
     }
 }
 
@@ -249,6 +256,8 @@ pub fn idle_time() -> Duration {
 
 #[cfg(test)]
 mod tests {
+    use std::os::fd::AsRawFd;
+    use std::os::unix::net::UnixStream;
     use std::rc::Rc;
 
     use super::*;
@@ -294,6 +303,30 @@ mod tests {
             let (sender, receiver) = flume::bounded(0);
             spawn(async move { drop(std::thread::spawn(move || sender.send("woken"))) });
             vec![receiver.recv_async().await.unwrap()]
+        });
+    }
+
+    #[test]
+    fn a_wake_from_another_thread_overtakes_most_of_a_batch() {
+        on_each_runtime(&["before half"], || async {
+            const SOCKETS: usize = 8 * TASK_GROUP;
+            let (served, (sender, receiver)) = (Rc::new(Cell::new(0)), flume::bounded(SOCKETS));
+            let mut clients = Vec::new();
+            for _ in 0..SOCKETS {
+                let (client, socket) = UnixStream::pair().unwrap();
+                let (served, sender) = (served.clone(), sender.clone());
+                clients.push(client);
+                spawn(async move {
+                    let readiness = Readiness::new(socket.as_raw_fd(), false);
+                    poll_fn(|context| readiness.poll_closing(context)).await.unwrap();
+                    served.set(served.get() + 1);
+                    std::thread::spawn(move || sender.send(())).join().unwrap().ok();
+                });
+            }
+            yield_now().await;
+            drop(clients);
+            receiver.recv_async().await.unwrap();
+            vec![if served.get() < SOCKETS / 2 { "before half" } else { "after half" }]
         });
     }
 

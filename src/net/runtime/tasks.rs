@@ -2,6 +2,7 @@
 //! knows when it may block and hears at once of a wake from another thread.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -68,6 +69,9 @@ struct Slot {
 pub(super) struct Tasks {
     slots: RefCell<Slab<Slot>>,
     runnable: Cell<usize>,
+    /// Runnable, but not yet in the executor's queue, which nothing can overtake.
+    held: RefCell<VecDeque<usize>>,
+    is_holding: Cell<bool>,
     doorbell: Arc<Doorbell>,
 }
 
@@ -75,7 +79,13 @@ impl Tasks {
     pub(super) fn new(bell: mio::Waker) -> Self {
         let doorbell =
             Arc::new(Doorbell { woken: SegQueue::new(), rung: AtomicBool::new(false), bell });
-        Self { slots: RefCell::default(), runnable: Cell::new(0), doorbell }
+        Self {
+            slots: RefCell::default(),
+            runnable: Cell::new(0),
+            held: RefCell::default(),
+            is_holding: Cell::new(false),
+            doorbell,
+        }
     }
 
     pub(super) fn any_runnable(&self) -> bool {
@@ -86,20 +96,43 @@ impl Tasks {
         self.slots.borrow().is_empty()
     }
 
-    fn schedule(&self, slot: usize) {
-        if let Some(slot) = self.slots.borrow_mut().get_mut(slot) {
-            self.make_runnable(slot);
+    fn schedule(&self, key: usize) {
+        if let Some(slot) = self.slots.borrow_mut().get_mut(key) {
+            self.make_runnable(key, slot);
         }
     }
 
-    fn make_runnable(&self, slot: &mut Slot) {
-        if !std::mem::replace(&mut slot.runnable, true) {
-            self.runnable.set(self.runnable.get() + 1);
-            slot.executor_waker.iter().for_each(Waker::wake_by_ref);
+    fn make_runnable(&self, key: usize, slot: &mut Slot) {
+        if std::mem::replace(&mut slot.runnable, true) {
+            return;
         }
+        self.runnable.set(self.runnable.get() + 1);
+        match self.is_holding.get() {
+            true => self.held.borrow_mut().push_back(key),
+            false => slot.executor_waker.iter().for_each(Waker::wake_by_ref),
+        }
+    }
+
+    /// The tasks that `wake` wakes do not run until they are released.
+    pub(super) fn hold(&self, wake: impl FnOnce()) {
+        self.is_holding.set(true);
+        wake();
+        self.is_holding.set(false);
+    }
+
+    /// Queues up to `count` held tasks. Returns whether any are left.
+    pub(super) fn release(&self, count: usize) -> bool {
+        let (slots, mut held) = (self.slots.borrow(), self.held.borrow_mut());
+        let count = count.min(held.len());
+        let wakers = held.drain(..count).filter_map(|key| slots.get(key)?.executor_waker.as_ref());
+        wakers.for_each(Waker::wake_by_ref);
+        !held.is_empty()
     }
 
     pub(super) fn answer_doorbell(&self) {
+        if !self.doorbell.rung.load(Ordering::Acquire) {
+            return;
+        }
         self.doorbell.rung.swap(false, Ordering::AcqRel);
         while let Some(task) = self.doorbell.woken.pop() {
             task.queued_from_afar.swap(false, Ordering::AcqRel);
@@ -110,9 +143,10 @@ impl Tasks {
     /// Has the chosen tasks dropped at their next turn. Returns whether there are any.
     pub(super) fn cancel(&self, chosen: impl Fn(Scope) -> bool) -> bool {
         let mut any = false;
-        for (_, slot) in self.slots.borrow_mut().iter_mut().filter(|(_, slot)| chosen(slot.scope)) {
+        for (key, slot) in self.slots.borrow_mut().iter_mut().filter(|(_, slot)| chosen(slot.scope))
+        {
             slot.cancelled = true;
-            self.make_runnable(slot);
+            self.make_runnable(key, slot);
             any = true;
         }
         any
