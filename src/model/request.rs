@@ -155,13 +155,14 @@ impl<'a> HttpRequest<'a> {
 impl Serialize for HttpRequest<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_map(None)?;
-        fields.serialize_entry("requestFrom", &self.request_from())?;
+        let from = self.request_from();
+        fields.serialize_entry("requestFrom", &from)?;
         fields.serialize_entry("method", &self.method)?;
         fields.serialize_entry("path", &self.path())?;
         fields.serialize_entry("query", &Grouped(self.query().collect()))?;
         fields.serialize_entry("headers", &Grouped(self.headers().texts().collect()))?;
         fields.serialize_entry("body", &self.body_text())?;
-        fields.serialize_entry("ip", &self.peer.ip())?;
+        fields.serialize_entry("ip", &from.rsplit_once(':').map(|(ip, _)| ip))?;
         if let Some(form) = self.form() {
             fields.serialize_entry("form", &Grouped(form.collect()))?;
         }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::Filter;
 use super::local::{self, Match, Page, Read, Target};
+use super::shown::Compact;
 use super::verify::Closest;
 use crate::admin::inheritance::{Notice, Shortfall};
 use crate::admin::members::{self, Gathered, ask, everyone};
@@ -72,7 +72,7 @@ pub(super) async fn clear(
 pub(super) async fn matches(
     admin: &AdminState,
     target: Target,
-) -> Result<Gathered<BTreeMap<u64, Vec<Box<RawValue>>>>, Problem> {
+) -> Result<Gathered<BTreeMap<u64, Vec<Compact>>>, Problem> {
     let question = Question::Matches(target);
     let own = local::matches(admin, target);
     let parts = everyone(admin, own, |member| ask(admin, member, &question)).await?;
@@ -86,7 +86,7 @@ pub(super) async fn matches(
 /// The members' pages as one.
 #[derive(Default)]
 pub(super) struct Found {
-    pub(super) entries: Vec<Box<RawValue>>,
+    pub(super) entries: Vec<Compact>,
     pub(super) total: u64,
     pub(super) matched: u64,
     pub(super) closest: Option<Closest>,

@@ -5,10 +5,9 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::Filter;
-use super::shown::{Detail, raw, show};
+use super::shown::{Compact, Detail, show};
 use super::verify::{Closest, Expectation};
 use crate::admin::inheritance::{self, Part, Shortfall};
 use crate::admin::{AdminState, off_thread};
@@ -80,7 +79,7 @@ impl Read {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Page {
     /// Each with its time in microseconds.
-    pub(super) entries: Vec<(u64, Box<RawValue>)>,
+    pub(super) entries: Vec<(u64, Compact)>,
     /// How many entries passed the filter, and how many of those the predicates.
     pub(super) total: u64,
     pub(super) matched: u64,
@@ -141,7 +140,7 @@ pub(super) async fn clear(
 }
 
 /// A stub's key, the time of the match, and the match.
-pub(super) type Match = (u64, String, Box<RawValue>);
+pub(super) type Match = (u64, String, Compact);
 
 pub(super) async fn matches(admin: &AdminState, target: Target) -> Result<Vec<Match>, Problem> {
     if target.find(admin).is_none() {
@@ -149,7 +148,7 @@ pub(super) async fn matches(admin: &AdminState, target: Target) -> Result<Vec<Ma
     }
     let found = admin.shards.matches(target.port).await;
     let render = |(key, found): (u64, Value)| {
-        (key, found["timestamp"].as_str().unwrap_or_default().to_owned(), raw(&found))
+        (key, found["timestamp"].as_str().unwrap_or_default().to_owned(), Compact::of(&found))
     };
     off_thread(move || Ok(found.into_iter().map(render).collect())).await
 }

@@ -11,7 +11,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::response::Response;
-use serde_json::value::RawValue;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -20,7 +19,7 @@ pub use self::filter::Filter;
 pub(super) use self::gather::{Question, serve_members};
 use self::local::Read;
 pub(super) use self::local::Target;
-use self::shown::Detail;
+use self::shown::{Compact, Detail};
 pub use super::members::Gathered;
 use super::views::{Form, Viewer, push_array};
 use super::write::WriteAnswer;
@@ -41,9 +40,9 @@ pub(super) fn router() -> OpenApiRouter<AdminState> {
 #[derive(Default)]
 pub(super) struct Activity {
     pub(super) count: u64,
-    pub(super) requests: Vec<Box<RawValue>>,
+    pub(super) requests: Vec<Compact>,
     /// By stub key; kept only under `--debug`.
-    pub(super) matches: BTreeMap<u64, Vec<Box<RawValue>>>,
+    pub(super) matches: BTreeMap<u64, Vec<Compact>>,
 }
 
 /// As much of each imposter's activity as `form` shows.
@@ -119,8 +118,9 @@ async fn list_saved_requests(request: AdminRequest) -> Answer {
     let (cursor, has_since) = (read.cursor, read.since.is_some());
     let Gathered { value: found, partial } = gather::read(&request.admin, read).await?;
     let entries = found.entries;
-    let mut response = compute(entries.iter().map(|entry| entry.get().len()).sum(), move || {
-        let mut out = String::new();
+    let weight = entries.iter().map(|entry| entry.get().len()).sum();
+    let mut response = compute(weight, move || {
+        let mut out = String::with_capacity(2 * weight);
         push_array(&mut out, entries, |out, entry| out.push_str(entry.get()));
         Ok(reply::from_compact(out.as_bytes()))
     })

@@ -2,8 +2,9 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde::ser::Error;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use crate::engine::journal::{Entry, Outcome};
 use crate::model::to_object;
@@ -16,21 +17,48 @@ pub(super) enum Detail {
     WithOutcome,
 }
 
-pub(super) fn show(entry: &Entry<'_>, detail: Detail) -> Box<RawValue> {
+pub(super) fn show(entry: &Entry<'_>, detail: Detail) -> Compact {
     let recorded = entry.recorded();
     if detail == Detail::Request {
-        return raw(&recorded);
+        return Compact::of(&recorded);
     }
     let binary = recorded.request.http().filter(|http| str::from_utf8(&http.body).is_err());
-    let Some(http) = binary else { return raw(&WithOutcome::new(recorded, entry.outcome())) };
+    let Some(http) = binary else {
+        return Compact::of(&WithOutcome::new(recorded, entry.outcome()));
+    };
     let mut shown = to_object(&recorded);
     shown.insert("body".into(), BASE64_STANDARD.encode(&http.body).into());
     shown.insert("_mode".into(), "binary".into());
-    raw(&WithOutcome::new(shown, entry.outcome()))
+    Compact::of(&WithOutcome::new(shown, entry.outcome()))
 }
 
-pub(super) fn raw(value: &impl Serialize) -> Box<RawValue> {
-    to_raw_value(value).expect("a JSON value serialises")
+/// Compact JSON text, to be spliced into a reply. Members send it to each other as the value that
+/// it spells. A `RawValue` would do, but is parsed when it is made, to check it.
+#[derive(Deserialize)]
+#[serde(from = "Box<RawValue>")]
+pub(in crate::admin) struct Compact(String);
+
+impl Compact {
+    pub(super) fn of(value: &impl Serialize) -> Self {
+        Self(serde_json::to_string(value).expect("a JSON value serialises"))
+    }
+
+    pub(in crate::admin) fn get(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<Box<RawValue>> for Compact {
+    fn from(received: Box<RawValue>) -> Self {
+        Self(Box::<str>::from(received).into())
+    }
+}
+
+impl Serialize for Compact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let value: &RawValue = serde_json::from_str(&self.0).map_err(S::Error::custom)?;
+        value.serialize(serializer)
+    }
 }
 
 #[derive(Serialize)]

@@ -1,11 +1,10 @@
 //! Runs predicates over the recorded requests, each member over its own.
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::local::Read;
-use super::shown::{Detail, show};
+use super::shown::{Compact, Detail, show};
 use super::{Filter, Gathered, gather, mark_truncated, records};
 use crate::admin::views::push_array;
 use crate::admin::{AdminRequest, AdminState, Answer, off_thread, reply};
@@ -84,7 +83,7 @@ pub(super) async fn verify(request: AdminRequest) -> Answer {
 pub(super) struct Closest {
     passed: usize,
     unix_micros: u64,
-    request: Box<RawValue>,
+    request: Compact,
     failed: Vec<Value>,
 }
 
