@@ -59,7 +59,7 @@ impl Memo {
         let texts: Vec<_> = imposter.stubs.iter().map(|stub| stub.json.clone()).collect();
         let (trees, remarks): (Vec<_>, Vec<_>) = texts.iter().map(read).unzip();
 
-        let mut found = findings(fields, &trees, &remarks);
+        let mut found = findings(fields, rules.as_ref(), &trees, &remarks);
         found.extend(unknown_keys(fields).map(|remark| ignored(&remark, None)));
         if found.len() > MAX_IMPOSTER_WARNINGS {
             found.truncate(MAX_IMPOSTER_WARNINGS);
@@ -108,17 +108,27 @@ pub(super) fn of_new(settings: &Settings, imposter: &NewImposter) -> Vec<Value> 
     let rules = ResponseRules::compile(fields, protocol_of(fields), settings).ok();
     let trees: Vec<_> = imposter.stubs.iter().map(|stub| parse(&stub.json)).collect();
     let remarks: Vec<_> = trees.iter().map(|stub| ignored_in_stub(stub, rules.as_ref())).collect();
-    findings(fields, &trees, &remarks)
+    findings(fields, rules.as_ref(), &trees, &remarks)
 }
 
 fn parse(stub: &str) -> Value {
     serde_json::from_str(stub).unwrap_or_default()
 }
 
-fn findings(fields: &Value, stubs: &[Value], remarks: &[Vec<String>]) -> Vec<Value> {
+fn findings(
+    fields: &Value,
+    rules: Option<&ResponseRules>,
+    stubs: &[Value],
+    remarks: &[Vec<String>],
+) -> Vec<Value> {
     let is_set = |pointer| fields.pointer(pointer).is_some_and(is_truthy);
     let set = IGNORED_FIELDS.iter().filter(|(pointer, _)| is_set(pointer));
     let mut found: Vec<Value> = set.map(|(_, message)| ignored(message, None)).collect();
+    if let Some(refusal) = truthy(&fields["capacity"], "refusal") {
+        let remarks = ignored_in_stub(&json!({ "responses": [refusal] }), rules);
+        let placed = |remark: &String| remark.replacen("responses[0]", "capacity.refusal", 1);
+        found.extend(remarks.iter().map(|remark| ignored(&placed(remark), None)));
+    }
     found.extend(matching::warnings(stubs));
     for (index, remarks) in remarks.iter().enumerate() {
         found.extend(remarks.iter().map(|remark| ignored(remark, Some(index))));

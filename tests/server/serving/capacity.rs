@@ -66,3 +66,12 @@ fn the_default_refusal_is_a_503_and_nonsense_is_refused() {
         assert!(refused.text().contains(named), "{}", refused.text());
     }
 }
+
+#[test]
+fn a_key_without_effect_on_the_refusal_gives_a_warning() {
+    let server = Server::start(&[]);
+    let port = limited(&server, json!({"concurrent": 1, "refusal": {"fault": "HANG_UP"}}));
+    let warnings = server.get(&format!("/imposters/{port}")).json()["_rift"]["warnings"].take();
+    let message = warnings[0]["message"].as_str().unwrap();
+    assert!(message.starts_with("capacity.refusal: ") && message.contains("HANG_UP"), "{message}");
+}
