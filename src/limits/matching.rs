@@ -42,6 +42,10 @@ pub const MAX_DOCUMENT_NODES: usize = 1 << 23;
 /// What the entities declared in an XML body may add to it.
 pub const MAX_ENTITY_BYTES: usize = 16 << 20;
 
+/// Attributes of one XML element, namespaces declared around it, and entities of a document. The
+/// parser searches each of these lists from its start; real documents stay in the hundreds.
+pub const MAX_XML_NAMES: usize = 4_096;
+
 /// Nodes that one selector may visit: a few passes over the largest document.
 pub const MAX_SELECTOR_STEPS: usize = 4 * MAX_DOCUMENT_NODES;
 

@@ -5,6 +5,7 @@ pub mod json;
 mod jsonpath;
 mod regex;
 pub mod xml;
+mod xml_bounds;
 mod xpath;
 
 use std::borrow::Cow;

@@ -7,7 +7,8 @@ use hashbrown::HashMap;
 use roxmltree::{NodeType, ParsingOptions};
 use xpath_eval::NodeKind;
 
-use crate::limits::{MAX_DOCUMENT_DEPTH, MAX_DOCUMENT_NODES, MAX_ENTITY_BYTES};
+use super::xml_bounds::{self, too_long};
+use crate::limits::{MAX_DOCUMENT_DEPTH, MAX_DOCUMENT_NODES};
 use crate::model::Problem;
 
 /// A string of the document, for [`Xml::text`].
@@ -43,10 +44,8 @@ impl Xml {
             text.trim_start_matches(|first: char| first.is_whitespace() || first == '\u{feff}');
         if !text.starts_with('<') {
             return Ok(None);
-        } else if entities_could_exceed(text, MAX_ENTITY_BYTES) {
-            let excess = format_args!("has entities that may expand past {MAX_ENTITY_BYTES} bytes");
-            return Err(super::too_large("XML", excess));
         }
+        xml_bounds::check(text)?;
         let options = ParsingOptions {
             allow_dtd: true,
             nodes_limit: MAX_DOCUMENT_NODES as u32,
@@ -54,8 +53,7 @@ impl Xml {
         };
         let document = match roxmltree::Document::parse_with_options(text, options) {
             Ok(document) => document,
-            Err(roxmltree::Error::NodesLimitReached) => return Err(too_long()),
-            Err(_) => return Ok(None),
+            Err(error) => return xml_bounds::passed_in(&error).map_or(Ok(None), Err),
         };
         let entries = Vec::with_capacity(document.descendants().len() * 3 / 2);
         let xml = Self { entries, strings: String::with_capacity(text.len()) };
@@ -98,30 +96,6 @@ impl Xml {
         let texts = inside.iter().filter(|entry| entry.kind == NodeKind::Text);
         texts.fold(self.text(entry.value).into(), |all, entry| all + self.text(entry.value))
     }
-}
-
-fn too_long() -> Problem {
-    super::too_large("XML", format_args!("has over {MAX_DOCUMENT_NODES} nodes or 4 GiB"))
-}
-
-/// The parser limits how entities nest, but not how often a long one is used.
-fn entities_could_exceed(text: &str, limit: usize) -> bool {
-    /// The references that the parser follows below one in the document.
-    const NESTED_REFERENCES: usize = 256;
-    let (mut longest, mut scanned, mut nested) = (0, 0, false);
-    for start in memchr::memmem::find_iter(text.as_bytes(), "<!ENTITY") {
-        let Some(opening) = text[start..].find(['"', '\'']) else { break };
-        let (quote, rest) = text[start + opening..].split_at(1);
-        let value = rest.split(quote).next().unwrap_or(rest);
-        nested |= value.contains('&');
-        longest = longest.max(value.len());
-        scanned += opening + value.len();
-        if scanned > limit {
-            return true;
-        }
-    }
-    let each = longest * if nested { NESTED_REFERENCES } else { 1 };
-    each > 0 && text.matches('&').count().saturating_mul(each) > limit
 }
 
 struct Builder {

@@ -134,11 +134,11 @@ const REQUESTS: [Job; 13] = [
         let port = testing(server, selecting("xpath", "//b[starts-with(@id, '1')] | //c"));
         hits(port, format!("<a>{}</a>", text(count, |n| format!("<b id='{n}'>x</b>"))));
     }),
-    ("attributes of one XML element", 2_000, |server, count| {
+    ("attributes of one XML element", 400, |server, count| {
         let port = testing(server, selecting("xpath", "/a/@k0"));
         hits(port, format!("<a{}/>", text(count, |n| format!(" k{n}='x'"))));
     }),
-    ("XML entities", 2_000, |server, count| {
+    ("XML entities", 400, |server, count| {
         let entities = text(count, |n| format!("<!ENTITY e{n} 'x'>"));
         let document =
             format!("<!DOCTYPE a [{entities}]><a>{}</a>", text(count, |n| format!("&e{n};")));

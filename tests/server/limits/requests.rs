@@ -113,7 +113,42 @@ fn entities_expand_only_so_far_and_never_from_a_file() {
     let levels = (1..10)
         .map(|level| format!("<!ENTITY e{level} '{}'>", format!("&e{};", level - 1).repeat(10)));
     let tower = format!("<!ENTITY e0 'text'>{}", levels.collect::<String>());
-    assert_ne!(send(&tower, "&e9;").text(), "hit");
+    assert_refused(send(&tower, "&e9;"), 413, "entity");
+}
+
+#[test]
+fn xml_may_have_many_names_and_too_many_are_never_a_miss() {
+    let server = capped(&[]);
+    let port = testing(&server, selecting("xpath", "/a"));
+    let repeat = |count, text: &str| -> String {
+        (0..count).map(|number: usize| text.replace('#', &number.to_string())).collect()
+    };
+    let crowded = |count| {
+        [
+            (format!("<a{}>x</a>", repeat(count, " k#=''")), "attributes"),
+            (
+                format!("<a xmlns:z='u'>x<b{}/></a>", repeat(count - 1, " xmlns:p#='u'")),
+                "namespaces",
+            ),
+            (
+                format!("<!DOCTYPE a [{}]><a>&e0;</a>", repeat(count, "<!ENTITY e# 'x'>")),
+                "entities",
+            ),
+        ]
+    };
+    for (document, _) in crowded(MAX_XML_NAMES) {
+        assert_eq!(post(port, document).text(), "hit");
+    }
+    for (document, names) in crowded(MAX_XML_NAMES + 1) {
+        assert_refused(post(port, document), 413, format!("{MAX_XML_NAMES} {names}"));
+    }
+
+    let siblings = |count| repeat(count, "<b xmlns:n#='u'></b>");
+    assert_eq!(post(port, format!("<a>x{}</a>", siblings(2 * MAX_XML_NAMES))).text(), "hit");
+    assert_refused(post(port, format!("<a>x{}</a>", siblings(70_000))), 413, "namespaces");
+    let heirs = "<b xmlns:z='u'/>".repeat(1_000_000);
+    let inherited = format!("<a{}>x{heirs}</a>", repeat(4_000, " xmlns:p#='u'"));
+    assert_refused(post(port, inherited), 413, MAX_DOCUMENT_NODES);
 }
 
 #[test]
