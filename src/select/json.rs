@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use jiter::{Jiter, JiterError, Peek};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use super::case;
 use crate::limits::{MAX_DOCUMENT_DEPTH, MAX_DOCUMENT_NODES};
@@ -38,14 +38,47 @@ pub struct Tape {
 
 enum Stop {
     Malformed,
+    LoneSurrogate,
     TooDeep,
     TooLong,
+    TooManyDigits,
 }
 
 impl From<JiterError> for Stop {
-    fn from(_: JiterError) -> Self {
-        Self::Malformed
+    #[cold]
+    fn from(error: JiterError) -> Self {
+        use JsonErrorType::*;
+        match error.error_type {
+            JiterErrorType::JsonError(NumberOutOfRange) => Self::TooManyDigits,
+            JiterErrorType::JsonError(
+                LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape,
+            ) => Self::LoneSurrogate,
+            _ => Self::Malformed,
+        }
     }
+}
+
+/// JavaScript writes half of a surrogate pair when a string is cut inside an emoji, and reads it
+/// back. Each such escape becomes U+FFFD's, which is as long, so that no position moves.
+#[cold]
+fn without_lone_surrogates(text: &str) -> String {
+    const ESCAPE: usize = r"\uFFFD".len();
+    let unit =
+        |at: usize| u16::from_str_radix(text.get(at..at + ESCAPE)?.strip_prefix(r"\u")?, 16).ok();
+    let (mut mended, mut at) = (text.to_owned(), 0);
+    while let Some(offset) = text.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest))
+    {
+        at += offset;
+        at += match (unit(at), unit(at + ESCAPE)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 2 * ESCAPE,
+            (Some(0xD800..=0xDFFF), _) => {
+                mended.replace_range(at..at + ESCAPE, r"\uFFFD");
+                ESCAPE
+            }
+            _ => 2,
+        };
+    }
+    mended
 }
 
 impl Tape {
@@ -54,9 +87,15 @@ impl Tape {
         let entries = Vec::with_capacity((text.len() / 6).clamp(8, 4_096));
         let mut tape = Self { entries, unescaped: String::new() };
         let too_large = |excess| Err(super::too_large("JSON", excess));
-        match tape.read_all(text) {
+        let mut read = tape.read_all(text);
+        if matches!(read, Err(Stop::LoneSurrogate)) {
+            tape = Self { entries: Vec::new(), unescaped: String::new() };
+            read = tape.read_all(&without_lone_surrogates(text));
+        }
+        match read {
             Ok(()) => Ok(Some(tape)),
-            Err(Stop::Malformed) => Ok(None),
+            Err(Stop::Malformed | Stop::LoneSurrogate) => Ok(None),
+            Err(Stop::TooManyDigits) => too_large(format_args!("has a number of over 4300 digits")),
             Err(Stop::TooDeep) => {
                 too_large(format_args!("is nested over {MAX_DOCUMENT_DEPTH} deep"))
             }

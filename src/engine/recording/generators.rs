@@ -215,13 +215,20 @@ impl Selector {
             Self::Json(path) => {
                 let Some(tape) = Tape::parse(text)? else { return Ok("".into()) };
                 let root = tape.root(text);
-                let typed = |hit: JsonHit| match hit {
+                let typed = |hit: JsonHit| {
+                    match hit {
                     JsonHit::Value(at) if root.at(at).kind() == json::Kind::String => {
-                        hit.to_text(root).into()
+                        Ok(hit.to_text(root).into())
                     }
-                    _ => serde_json::from_str(&hit.to_text(root)).unwrap_or_default(),
+                    _ => serde_json::from_str(&hit.to_text(root)).map_err(|error| {
+                        Problem::bad_data(format!(
+                            "cannot record what a predicate generator's jsonpath selects ({error}); \
+                             select a smaller part"
+                        ))
+                    }),
+                }
                 };
-                path.select(root)?.into_iter().map(typed).collect()
+                path.select(root)?.into_iter().map(typed).collect::<Result<_, _>>()?
             }
         };
         Ok(if hits.len() > 1 { hits.into() } else { hits.pop().unwrap_or_else(|| "".into()) })
@@ -313,6 +320,13 @@ mod tests {
         let compiled = Generator::compile(generator, Protocol::Http).unwrap();
         compiled.apply(&request.to_json().into(), &mut generated).unwrap();
         generated
+    }
+
+    #[test]
+    fn a_selection_too_deep_to_record_is_an_error() {
+        let selector = Selector::Json(JsonPath::new("$"));
+        let problem = selector.select(&["[".repeat(200), "]".repeat(200)].concat()).unwrap_err();
+        assert!(problem.message.contains("select a smaller part"), "{problem}");
     }
 
     #[test]

@@ -58,3 +58,17 @@ fn a_number_too_large_for_a_double_stays_json() {
     let hits = JsonPath::new("$.a").select_text(r#"{"a": [1e2, -3e999]}"#).unwrap();
     assert_eq!(hits.join(" "), "[100,-3e999]");
 }
+
+#[test]
+fn half_a_surrogate_pair_is_still_json() {
+    let text = r#"{"a": ["cut \ud83d", "\uDE00\ud83d\ud83d\ude00", "\\ud83d\é"], "b": "plain"}"#;
+    let strings = |text: &str| JsonPath::new("$[a,b]").select_text(text).unwrap().join(" ");
+    assert_eq!(strings(text), "", "a bad escape is not mended");
+    assert_eq!(strings(&text.replace(r"\é", "")), r#"["cut �","��😀","\\ud83d"] plain"#);
+}
+
+#[test]
+fn a_number_too_long_to_read_is_refused_and_not_a_miss() {
+    let text = format!(r#"{{"a": 1, "b": {}}}"#, "7".repeat(4_301));
+    assert_eq!(JsonPath::new("$.a").select_text(&text).unwrap_err().status(), 413);
+}
