@@ -10,8 +10,8 @@ mod logging;
 mod pidfile;
 mod remote;
 mod settings;
-pub mod signals;
-mod sources;
+mod signals;
+pub mod sources;
 mod start;
 mod stats;
 

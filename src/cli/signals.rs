@@ -1,6 +1,6 @@
 //! What SIGTERM and SIGINT do to a server: while it starts, while it serves and while it stops.
 
-use std::io;
+use std::io::{self, Write};
 use std::time::Instant;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -64,6 +64,7 @@ fn heed(
         }
         Err(_) => "starting",
     };
-    eprintln!("error: {received} received while {stage}; exiting at once");
+    // `eprintln!` would panic if Ctrl-C has ended the reader of a pipe too, and never get to the exit.
+    let _ = writeln!(io::stderr(), "error: {received} received while {stage}; exiting at once");
     std::process::exit(1)
 }
