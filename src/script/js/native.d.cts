@@ -60,7 +60,7 @@ export function perform(
 export function encodeUtf8(text: string): Bytes;
 export function decodeUtf8(data: Uint8Array): string;
 export function encodingName(label: string): string;
-export function decodePiece(data: Uint8Array, label: string, isFatal: boolean, isLast: boolean): string | undefined;
+export function decoder(label: string, isFatal: boolean, keepsBom: boolean): (data: Uint8Array, isLast: boolean) => string | undefined;
 export function digest(hash: string, data: Uint8Array): Bytes;
 export function hmac(hash: string, data: Uint8Array, key: Uint8Array): Bytes;
 export function pbkdf2(hash: string, secret: Uint8Array, salt: Uint8Array, rounds: number, length: number): Bytes;

@@ -39,4 +39,4 @@ class StringDecoder {
   }
 }
 
-module.exports = { StringDecoder, unfinished };
+module.exports = { StringDecoder };

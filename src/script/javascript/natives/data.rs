@@ -1,5 +1,6 @@
 //! Text decoding, hashes, compression and URLs, all done by libraries.
 
+use std::cell::Cell;
 use std::io::Read;
 use std::num::NonZeroU32;
 
@@ -14,7 +15,7 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 use url::{Url, quirks};
 
-use super::Call;
+use super::{Call, function};
 use crate::limits::MAX_SCRIPT_DATA_BYTES;
 use crate::script::javascript::convert::to_js;
 
@@ -41,15 +42,25 @@ pub fn encoding_name<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
     call.give(encoding(call, 0)?.name().to_ascii_lowercase())
 }
 
-/// Leaves out a character that is cut short, unless the piece is the last. Gives nothing for
-/// malformed bytes if they are fatal.
-pub fn decode_piece<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
-    let (bytes, is_fatal, is_last) = (call.bytes(0)?, call.get::<bool>(2)?, call.get(3)?);
-    let mut decoder = encoding(call, 1)?.new_decoder_without_bom_handling();
-    let room = decoder.max_utf8_buffer_length(bytes.len());
-    let mut text = String::with_capacity(room.ok_or_else(|| call.throw("too much to decode"))?);
-    let (_, _, is_malformed) = decoder.decode_to_string(&bytes, &mut text, is_last);
-    call.give((!(is_fatal && is_malformed)).then_some(text))
+/// A function that decodes a stream's next piece, and starts anew after the last. It gives nothing
+/// for malformed bytes if they are fatal.
+pub fn decoder<'js>(call: &Call<'_, 'js>) -> Result<Value<'js>> {
+    let (encoding, is_fatal, keeps_bom) = (encoding(call, 0)?, call.get::<bool>(1)?, call.get(2)?);
+    let start = move || match keeps_bom {
+        true => encoding.new_decoder_without_bom_handling(),
+        false => encoding.new_decoder_with_bom_removal(),
+    };
+    let stream = Cell::new(None);
+    let decode = function(&call.ctx, call.realm, move |call| {
+        let (bytes, is_last) = (call.bytes(0)?, call.get(1)?);
+        let mut decoder = stream.take().unwrap_or_else(start);
+        let room = decoder.max_utf8_buffer_length(bytes.len());
+        let mut text = String::with_capacity(room.ok_or_else(|| call.throw("too much to decode"))?);
+        let (_, _, is_malformed) = decoder.decode_to_string(&bytes, &mut text, is_last);
+        stream.set((!is_last).then_some(decoder));
+        call.give((!(is_fatal && is_malformed)).then_some(text))
+    });
+    call.give(decode?)
 }
 
 /// The hash named by the first argument, for each of its uses.

@@ -40,7 +40,7 @@ const NATIVES: &[(&str, Native)] = &[
     ("encodeUtf8", |call| call.give_bytes(call.text(0)?.as_bytes())),
     ("decodeUtf8", data::decode_utf8),
     ("encodingName", data::encoding_name),
-    ("decodePiece", data::decode_piece),
+    ("decoder", data::decoder),
     ("digest", data::digest),
     ("hmac", data::hmac),
     ("pbkdf2", data::pbkdf2),
@@ -60,18 +60,25 @@ const NATIVES: &[(&str, Native)] = &[
 pub fn create<'js>(ctx: &Ctx<'js>, realm: &Rc<Realm>) -> Result<Object<'js>> {
     let object = Object::new(ctx.clone())?;
     for &(name, native) in NATIVES {
-        let realm = realm.clone();
-        let function = move |ctx: Ctx<'js>, Rest(arguments): Rest<Value<'js>>| {
-            native(&Call { ctx, realm: &realm, arguments })
-        };
-        object.set(name, Function::new(ctx.clone(), function)?)?;
+        object.set(name, function(ctx, realm, native)?)?;
     }
     Ok(object)
 }
 
+fn function<'js>(
+    ctx: &Ctx<'js>,
+    realm: &Rc<Realm>,
+    native: impl Fn(&Call<'_, 'js>) -> Result<Value<'js>> + 'js,
+) -> Result<Function<'js>> {
+    let realm = realm.clone();
+    Function::new(ctx.clone(), move |ctx: Ctx<'js>, Rest(arguments): Rest<Value<'js>>| {
+        native(&Call { ctx, realm: &realm, arguments })
+    })
+}
+
 struct Call<'a, 'js> {
     ctx: Ctx<'js>,
-    realm: &'a Realm,
+    realm: &'a Rc<Realm>,
     arguments: Vec<Value<'js>>,
 }
 
