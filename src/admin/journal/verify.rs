@@ -59,17 +59,18 @@ pub(super) async fn verify(request: AdminRequest) -> Answer {
     if partial {
         report["partial"] = true.into();
     }
-    if let Some(Closest { request, failed, .. }) = found.closest {
-        report["closest"] = json!({ "request": request, "failedPredicates": failed });
-    }
     let mut response = off_thread(move || {
         let mut out = report.to_string();
+        out.pop();
+        if let Some(Closest { request, failed, .. }) = found.closest {
+            out.extend([r#","closest":{"request":"#, request.get(), r#","failedPredicates":"#]);
+            out.extend([&Value::from(failed).to_string(), "}"]);
+        }
         if wants_requests {
-            out.pop();
             out.push_str(",\"requests\":");
             push_array(&mut out, found.entries, |out, entry| out.push_str(entry.get()));
-            out.push('}');
         }
+        out.push('}');
         Ok(reply::from_compact(out.as_bytes()))
     })
     .await?;

@@ -85,6 +85,16 @@ fn verify_counts_matches_and_shows_the_closest_miss() {
 }
 
 #[test]
+fn a_name_that_the_json_library_reserves_is_shown_like_any_other() {
+    let server = Server::start(&[]);
+    let (port, imposter) = recording(&server);
+    served(port, "/x?$serde_json::private::Number=abc");
+    let asked = json!({ "predicates": [{ "equals": { "path": "/a" } }], "includeClosest": true });
+    let report = server.post(&format!("{imposter}/verify"), &asked).expect(200).text();
+    assert!(report.contains(r#""$serde_json::private::Number": "abc""#), "{report}");
+}
+
+#[test]
 fn verify_runs_injected_predicates() {
     let server = Server::start(&["--allowInjection"]);
     let (port, imposter) = recording(&server);
