@@ -31,6 +31,7 @@ function reason({ why, predicates }) {
 
 /** @type {(port: string, request: any) => Promise<Node[]>} */
 async function explain(port, request) {
+  if (request._mode === "binary") return [make("p", {}, "Its body is not text, so it cannot be tested again here.")];
   const asked = { method: request.method, path: target(request), headers: request.headers, body: request.body };
   const result = (await call("POST", `/imposters/${port}/explain`, asked)).json().matchResult;
   const tried = liveTable([numeric("Stub", (stub) => stub.index), { title: "Id", value: (stub) => stub.id }, { title: "Why not", value: reason, draw: (stub) => make("span", { className: "wrapped" }, reason(stub)) }], "");
