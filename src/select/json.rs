@@ -95,6 +95,7 @@ impl Tape {
         match read {
             Ok(()) => Ok(Some(tape)),
             Err(Stop::Malformed | Stop::LoneSurrogate) => Ok(None),
+            Err(Stop::TooManyDigits) if !text.trim_start().starts_with(['{', '[']) => Ok(None),
             Err(Stop::TooManyDigits) => too_large(format_args!("has a number of over 4300 digits")),
             Err(Stop::TooDeep) => {
                 too_large(format_args!("is nested over {MAX_DOCUMENT_DEPTH} deep"))

@@ -1,7 +1,9 @@
 //! Refuses XML on which the parser would spend time or memory out of all proportion to its size.
 
+use std::iter::successors;
+
 use memchr::{memchr, memmem};
-use quick_xml::events::{BytesStart, Event};
+use quick_xml::events::Event;
 use roxmltree::Error;
 
 use crate::limits::{MAX_DOCUMENT_NODES, MAX_ENTITY_BYTES, MAX_XML_NAMES};
@@ -12,7 +14,8 @@ const NESTED_REFERENCES: usize = 256;
 
 pub(super) fn check(text: &str) -> Result<(), Problem> {
     check_entities(text)?;
-    if may_have_crowded_elements(text) { check_elements(text) } else { Ok(()) }
+    check_attributes(text)?;
+    check_namespaces(text)
 }
 
 /// The parser's own bounds. A document past one may be well-formed, so it must not count as a miss.
@@ -51,7 +54,7 @@ fn check_entities(text: &str) -> Result<(), Problem> {
         let Some(opening) = text[start..].find(['"', '\'']) else { break };
         let (quote, rest) = text[start + opening..].split_at(1);
         let value = rest.split(quote).next().unwrap_or(rest);
-        // `check_elements` does not see what entities declare.
+        // `check_namespaces` does not see what entities declare.
         multiplies |= value.contains('&') || value.contains("xmlns");
         longest = longest.max(value.len());
         scanned += opening + value.len();
@@ -67,23 +70,44 @@ fn check_entities(text: &str) -> Result<(), Problem> {
     if could_exceed { Err(too_large()) } else { Ok(()) }
 }
 
-/// Spares ordinary documents a second reading.
-fn may_have_crowded_elements(text: &str) -> bool {
+/// The parser compares each attribute of an element with all the others. No attribute can hold a
+/// `<`, so splitting there finds every tag, those inside entities too.
+fn check_attributes(text: &str) -> Result<(), Problem> {
     // An attribute takes five bytes or more, so a tag with too many covers one of these whole.
-    const STRETCH: usize = 2 * MAX_XML_NAMES;
-    const HARMLESS_DECLARATIONS: usize = MAX_DOCUMENT_NODES.isqrt();
-    let bytes = text.as_bytes();
-    bytes.len() >= STRETCH
-        && (bytes.chunks_exact(STRETCH).any(|stretch| memchr(b'<', stretch).is_none())
-            || memmem::find_iter(bytes, "xmlns").nth(HARMLESS_DECLARATIONS).is_some())
+    let mut stretches = text.as_bytes().chunks_exact(2 * MAX_XML_NAMES);
+    let mut tags = text.split('<').filter(|tag| !tag.starts_with(['!', '?']));
+    let is_crowded = |tag| {
+        successors(after_attribute(tag), |rest| after_attribute(rest)).nth(MAX_XML_NAMES).is_some()
+    };
+    match stretches.any(|stretch| memchr(b'<', stretch).is_none()) && tags.any(is_crowded) {
+        true => Err(too_many("attributes on one element")),
+        false => Ok(()),
+    }
 }
 
-/// The parser compares each attribute of an element with all the others, and an element that
-/// declares a namespace gets a copy of all that it inherits.
-fn check_elements(text: &str) -> Result<(), Problem> {
+fn after_attribute(tag: &str) -> Option<&str> {
+    let quoted = tag[tag.find(['=', '>'])?..].strip_prefix('=')?.trim_start();
+    let quote = quoted.chars().next().filter(|first| matches!(first, '"' | '\''))?;
+    Some(quoted[1..].split_once(quote)?.1)
+}
+
+/// The parser gives an element that declares a namespace a copy of all that it inherits.
+fn check_namespaces(text: &str) -> Result<(), Problem> {
+    const HARMLESS_DECLARATIONS: usize = MAX_DOCUMENT_NODES.isqrt();
+    if text.len() < HARMLESS_DECLARATIONS * "xmlns".len()
+        || memmem::find_iter(text.as_bytes(), "xmlns").nth(HARMLESS_DECLARATIONS).is_none()
+    {
+        return Ok(());
+    }
     let mut reader = quick_xml::Reader::from_str(text);
     let (mut in_scope, mut copied) = (Vec::new(), 0);
     loop {
+        // Readers differ on where a DTD ends, so what follows one cannot be vouched for.
+        if text.as_bytes()[reader.buffer_position() as usize..].starts_with(b"<!DOCTYPE") {
+            return Err(refuse(format_args!(
+                "has a DTD and over {HARMLESS_DECLARATIONS} namespace declarations"
+            )));
+        }
         let (tag, is_open) = match reader.read_event() {
             Ok(Event::Start(tag)) => (tag, true),
             Ok(Event::Empty(tag)) => (tag, false),
@@ -95,7 +119,9 @@ fn check_elements(text: &str) -> Result<(), Problem> {
             Ok(Event::Eof) | Err(_) => return Ok(()),
             Ok(_) => continue,
         };
-        let declared = declared_by(&tag)?;
+        let mut attributes = tag.attributes();
+        let names = attributes.with_checks(false).map_while(Result::ok).map(|it| it.key);
+        let declared = names.filter(|name| name.as_namespace_binding().is_some()).count();
         let namespaces = declared + in_scope.last().unwrap_or(&0);
         copied += if declared > 0 { namespaces } else { 0 };
         if namespaces > MAX_XML_NAMES {
@@ -105,18 +131,4 @@ fn check_elements(text: &str) -> Result<(), Problem> {
         }
         in_scope.extend(is_open.then_some(namespaces));
     }
-}
-
-/// How many namespaces the tag declares.
-fn declared_by(tag: &BytesStart<'_>) -> Result<usize, Problem> {
-    let mut declared = 0;
-    for (earlier, attribute) in
-        tag.attributes().with_checks(false).map_while(Result::ok).enumerate()
-    {
-        if earlier == MAX_XML_NAMES {
-            return Err(too_many("attributes on one element"));
-        }
-        declared += usize::from(attribute.key.as_namespace_binding().is_some());
-    }
-    Ok(declared)
 }

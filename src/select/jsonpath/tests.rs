@@ -39,7 +39,7 @@ fn selectors_follow_the_jsonpath_plus_dialect() {
 #[test]
 fn malformed_json_has_no_hits_and_deep_json_is_refused() {
     let path = JsonPath::new("$");
-    for text in ["", "{", "[1,]", "{} x", "NaN"] {
+    for text in ["", "{", "[1,]", "{} x", "NaN", &"7".repeat(5_000)] {
         assert!(path.select_text(text).unwrap().is_empty(), "{text}");
     }
     assert_eq!(path.select_text(&"[".repeat(100_000)).unwrap_err().status(), 413);

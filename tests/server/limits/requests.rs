@@ -143,11 +143,19 @@ fn xml_may_have_many_names_and_too_many_are_never_a_miss() {
         assert_refused(post(port, document), 413, format!("{MAX_XML_NAMES} {names}"));
     }
 
+    let tag = format!("<b{}/>", repeat(MAX_XML_NAMES + 1, " k#=''"));
+    let by_entity = format!("<!DOCTYPE a [<!ENTITY e \"{tag}\">]><a>x&e;</a>");
+    assert_refused(post(port, by_entity), 413, "attributes");
+    let as_text = tag.replace('<', "&lt;");
+    assert_eq!(post(port, format!("<a>{as_text}<![CDATA[{as_text}]]></a>")).text(), "hit");
+
     let siblings = |count| repeat(count, "<b xmlns:n#='u'></b>");
     assert_eq!(post(port, format!("<a>x{}</a>", siblings(2 * MAX_XML_NAMES))).text(), "hit");
     assert_refused(post(port, format!("<a>x{}</a>", siblings(70_000))), 413, "namespaces");
     let heirs = "<b xmlns:z='u'/>".repeat(1_000_000);
     let inherited = format!("<a{}>x{heirs}</a>", repeat(4_000, " xmlns:p#='u'"));
+    let after_dtd = format!("<?xml version='1.0'?>\n<!DOCTYPE a [<!ATTLIST a \" >]>{inherited}");
+    assert_refused(post(port, after_dtd), 413, "DTD");
     assert_refused(post(port, inherited), 413, MAX_DOCUMENT_NODES);
 }
 
