@@ -150,18 +150,21 @@ fn a_node_works_from_plain_and_async_code_and_leaves_nothing_behind() {
     let threads = held()[0];
     // glommio and tokio each open a few descriptors once for the whole process.
     serve_route_and_verify();
-    let before = [threads, held()[1]];
+    let descriptors_at_rest = || {
+        // glommio's helper thread, which holds a descriptor, ends a moment after its executor.
+        let deadline = std::time::Instant::now() + std::time::Duration::from_secs(30);
+        while held()[0] != threads {
+            assert!(std::time::Instant::now() < deadline, "a thread is left behind");
+            std::thread::yield_now();
+        }
+        held()[1]
+    };
+    let before = descriptors_at_rest();
     serve_route_and_verify();
     inside_tokio();
     refuse_to_count_without_the_evidence();
     spread_a_few_connections_evenly();
     lose_only_one_connection_to_a_panic();
     stop_while_in_use();
-
-    // The kernel lists a thread for a moment after it has been joined.
-    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(30);
-    while held() != before && std::time::Instant::now() < deadline {
-        std::thread::yield_now();
-    }
-    assert_eq!(held(), before);
+    assert_eq!(descriptors_at_rest(), before);
 }
