@@ -73,7 +73,8 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
     // Tools take this file as the sign that everything else is ready.
     pidfile.as_mut().map(Pidfile::publish).transpose()?;
 
-    tracing::info!("{} received; finishing requests in progress", stop.wait());
+    let received = stop.wait();
+    tracing::info!("{received} received; finishing requests in progress");
     node.stop();
     tracing::info!("stopped");
     log.flush();

@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::{assert_holds, folder, run};
-use crate::support::{Connection, Server, eventually, fissure, free_port};
+use crate::support::{Connection, Request, Server, eventually, fissure, free_port};
 
 fn published_pid(server: &Server, name: &str) -> String {
     eventually("the pidfile appears", || fs::read_to_string(server.dir.path().join(name)).ok())
@@ -21,6 +21,17 @@ fn a_signal_removes_the_pidfile_and_exits_cleanly() {
         assert_eq!(server.wait_for_exit().code(), Some(0));
         assert_eq!(fs::read_dir(server.dir.path()).unwrap().count(), 0);
     }
+}
+
+#[test]
+fn a_server_that_logs_only_errors_serves_until_it_is_signalled() {
+    let (dir, port) = (folder(&[]), free_port());
+    let flags = ["--port", &port.to_string(), "--shards", "1", "--loglevel", "error"];
+    let mut child = fissure(dir.path()).args(flags).spawn().unwrap();
+    eventually("the pidfile appears", || dir.path().join("mb.pid").exists().then_some(()));
+    Request::get("/imposters").send(port).expect(200);
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(0));
 }
 
 /// As the first process of a container it would never die of a signal that it does not handle.
