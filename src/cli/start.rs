@@ -60,7 +60,7 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
     let (admin_scheme, door_scheme) = (scheme(settings.admin_tls), scheme(settings.front_door_tls));
     let options = StartOptions { sources, logs: log.book.clone() };
     let node = Node::start(settings, options)?;
-    let stop = signals.once_serving();
+    signals.note_serving();
     if let Some(address) = node.front_door_addr() {
         tracing::info!("front door at {door_scheme}://{address}");
     }
@@ -73,7 +73,7 @@ pub(super) fn start(invocation: &Invocation, is_restart: bool) -> Result<(), Pro
     // Tools take this file as the sign that everything else is ready.
     pidfile.as_mut().map(Pidfile::publish).transpose()?;
 
-    let received = stop.wait();
+    let received = signals.wait();
     tracing::info!("{received} received; finishing requests in progress");
     node.stop();
     tracing::info!("stopped");
