@@ -215,24 +215,27 @@ impl Selector {
             Self::Json(path) => {
                 let Some(tape) = Tape::parse(text)? else { return Ok("".into()) };
                 let root = tape.root(text);
-                let typed = |hit: JsonHit| {
-                    match hit {
-                    JsonHit::Value(at) if root.at(at).kind() == json::Kind::String => {
-                        Ok(hit.to_text(root).into())
-                    }
-                    _ => serde_json::from_str(&hit.to_text(root)).map_err(|error| {
-                        Problem::bad_data(format!(
-                            "cannot record what a predicate generator's jsonpath selects ({error}); \
-                             select a smaller part"
-                        ))
-                    }),
-                }
-                };
-                path.select(root)?.into_iter().map(typed).collect::<Result<_, _>>()?
+                path.select(root)?
+                    .into_iter()
+                    .map(|hit| typed(hit, root))
+                    .collect::<Result<_, _>>()?
             }
         };
         Ok(if hits.len() > 1 { hits.into() } else { hits.pop().unwrap_or_else(|| "".into()) })
     }
+}
+
+fn typed(hit: JsonHit, root: json::Json<'_>) -> Result<Value, Problem> {
+    let text = hit.to_text(root);
+    if matches!(hit, JsonHit::Value(at) if root.at(at).kind() == json::Kind::String) {
+        return Ok(text.into());
+    }
+    serde_json::from_str(&text).map_err(|error| {
+        Problem::bad_data(format!(
+            "cannot record what a predicate generator's jsonpath selects ({error}); \
+             select a smaller part"
+        ))
+    })
 }
 
 fn map_text(
